@@ -1,0 +1,12 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { assets } from '../runtime/assets.ts';
+import { runMain } from '../runtime/main.ts';
+import { registerServeCommands } from './serve-commands.ts';
+
+const { version, description } = JSON.parse(readFileSync(assets.manifest, 'utf8'));
+const program = new Command('holdfast').description(description).version(version);
+
+registerServeCommands(program);
+runMain(() => program.parseAsync());

@@ -1,0 +1,16 @@
+import { pathToFileURL } from 'node:url';
+import type { Command } from 'commander';
+import { assets } from '../runtime/assets.ts';
+
+/** The commands that run servers. Each loads its code only when it is chosen. */
+export function registerServeCommands(program: Command): void {
+  program
+    .command('api')
+    .description('Run the API and console, against DATABASE_URL and TEMPORAL_ADDRESS')
+    .action(() => import(pathToFileURL(assets.api).href));
+
+  program
+    .command('worker')
+    .description('Run one worker, against DATABASE_URL and TEMPORAL_ADDRESS')
+    .action(() => import(pathToFileURL(assets.worker).href));
+}
