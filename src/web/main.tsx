@@ -1,0 +1,8 @@
+import { render } from 'preact';
+import { App } from './App.tsx';
+import { adoptLinkedKey, theme } from './session.ts';
+
+adoptLinkedKey();
+addEventListener('hashchange', adoptLinkedKey);
+theme.watch((chosen) => document.documentElement.setAttribute('data-theme', chosen));
+render(<App />, document.body);

@@ -1,0 +1,71 @@
+import { parsePatch, type StructuredPatch } from 'diff';
+import { useMemo } from 'preact/hooks';
+import { useQuery } from '../requests.ts';
+import { Diff, DiffStat } from '../ui/Diff.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { Problem } from '../ui/Problem.tsx';
+import { Download } from './Download.tsx';
+import { freshnessFor, type PaneProps } from './pane.ts';
+
+const FILES_OPEN_AT_FIRST = 20;
+const PREVIEW_LINES = 200;
+
+export function Changes({ task }: PaneProps) {
+  const { data: patch, problem } = useQuery(
+    task.id,
+    (client, signal) => client.diff(task.id, { signal }),
+    freshnessFor(task),
+  );
+  const files = useMemo(
+    () =>
+      patch &&
+      parsePatch(patch).map((file, index) => (
+        <ChangedFile key={pathOf(file)} file={file} open={index < FILES_OPEN_AT_FIRST} />
+      )),
+    [patch],
+  );
+  return (
+    <>
+      <header>
+        <h2>Changes</h2>
+        {patch && (
+          <Download name={`${task.id}.patch`} label="Download the patch" load={async () => new Blob([patch])} />
+        )}
+      </header>
+      <Problem text={problem} />
+      {patch === '' && <p class="empty">The task has changed nothing in its workspace.</p>}
+      {files}
+    </>
+  );
+}
+
+function ChangedFile({ file, open }: { file: StructuredPatch; open: boolean }) {
+  const lines = file.hunks.flatMap((hunk) => [`@@ line ${hunk.newStart}`, ...hunk.lines]);
+  const tag = tagOf(file);
+  const summary = (
+    <>
+      <code class="subject">{pathOf(file)}</code>
+      {tag && <span class="tag">{tag}</span>}
+      {lines.length > 0 && <DiffStat lines={lines} />}
+    </>
+  );
+  return (
+    <div class="tool">
+      <Disclosure class="call" summary={summary} open={open}>
+        {() => lines.length > 0 && <Diff lines={lines} preview={PREVIEW_LINES} />}
+      </Disclosure>
+    </div>
+  );
+}
+
+const unprefixed = (name = ''): string => name.replace(/^[ab]\//, '');
+
+const pathOf = (file: StructuredPatch): string => unprefixed(file.isDelete ? file.oldFileName : file.newFileName);
+
+function tagOf(file: StructuredPatch): string | undefined {
+  if (file.isRename) return `was ${unprefixed(file.oldFileName)}`;
+  if (file.isCreate) return 'new';
+  if (file.isDelete) return 'deleted';
+  if (file.isBinary) return 'binary';
+  return file.newMode && `mode ${file.newMode}`;
+}
