@@ -34,17 +34,32 @@ export interface Setup {
   sandbox?: Sandboxing;
 }
 
+/** How a workflow asks for a run: `id` makes asking twice harmless, and `at` shows up a request that has gone stale. */
+export interface RunTicket {
+  id: string;
+  at: number;
+}
+
 export type Outcome = { phase: 'COMPLETED' | 'CANCELLED' } | { phase: 'FAILED'; error: Problem };
 
 interface Payloads {
-  'turn.started': { input: Content };
+  /** `id` names the input that started it; `message` the queued one that it was. */
+  'turn.started': { input: Content; id?: string; message?: string };
   'turn.retried': { limits?: Limits };
   /** The outcome is settled; only the clean-up is left. */
-  'turn.ending': { outcome: Outcome; output?: string; output_json?: unknown };
+  'turn.ending': { outcome: Outcome; output?: string; output_json?: unknown; id?: string };
   'turn.ended': { outcome: Outcome };
   'turns.dropped': { turns: string[] };
   /** Withdraws any text that was still streaming. */
-  'run.started': { run: number; worker: string; execution: string; recovery?: { reason: string; counted: boolean } };
+  'run.started': {
+    run: number;
+    worker: string;
+    /** Temporal's run id. */
+    execution: string;
+    ticket: RunTicket;
+    /** A recovery after a graceful stop is not `counted` against the turn. */
+    recovery?: { reason: string; counted: boolean };
+  };
   'run.ready': Record<never, never>;
   'model.started': { step: string; worker: string };
   'model.completed': {
@@ -61,7 +76,7 @@ interface Payloads {
     cut?: 'steer' | 'stop' | 'length' | 'content_filter';
   };
   /** Withdraws the attempt's text. */
-  'model.failed': { step: string; error: Problem; usage?: Usage; retry_at?: string };
+  'model.failed': { step: string; error: Problem; usage?: Usage; retry_at?: string; remedy?: 'compact' | 'drop_images' };
   'tool.started': { step: string; worker: string; subagent?: string };
   'tool.prepared': { step: string; intent: FileIntent };
   'tool.completed': {

@@ -1,0 +1,259 @@
+// Where a task stands: all that deciding its next event needs, and none of its content.
+// The state is stored beside the journal, by the statement that appends the events it follows from.
+import type { Problem } from './errors.ts';
+import type { NewEvent, Outcome, RunTicket } from './events.ts';
+import { isActive, type Phase } from './phases.ts';
+import type { Limits, Permissions } from './requests.ts';
+import type { FileIntent } from './tools.ts';
+import { addUsage, NO_USAGE, subtractUsage } from './usage.ts';
+import type { Decision, Usage } from './views.ts';
+
+export interface TaskState {
+  /** Goes up whenever a run begins or is over. Only the run that holds the current one may write. */
+  epoch: number;
+  turn?: TurnState;
+  queue: { id: string; direct?: true }[];
+  /** What people chose to `remember`. */
+  remembered: Permissions;
+  /** The model's context starts at this seq. */
+  context_from: number;
+  /** Tells a cached journal that events were taken out of it. */
+  rewinds: number;
+  usage: Usage;
+  recoveries: number;
+  elapsed_ms: number;
+}
+
+export interface TurnState {
+  id: string;
+  retries: number;
+  runs: number;
+  run?: { ticket: RunTicket; resuming: boolean; recovered: boolean };
+  /** Crashes since the last committed step. */
+  crashes: number;
+  /** Model steps committed; the next one's key follows from it. */
+  replies: number;
+  /** The model call in flight. */
+  streaming?: string;
+  /** Failed attempts at the next model step. */
+  failures?: { count: number; last: Problem; retry_at?: number; overflowed?: boolean };
+  images_rejected?: true;
+  calls: OpenCall[];
+  decisions: Decision[];
+  steers: string[];
+  /** Background jobs whose end the model has not seen. */
+  jobs: string[];
+  invalid_rounds: number;
+  repairs: number;
+  /** Limits raised by a retry. */
+  limits: Limits;
+  /** Subagents' rounds and usage included. */
+  rounds: number;
+  usage: Usage;
+  elapsed_ms: number;
+  /** `elapsed_ms` is counted up to this time. Absent while the clock stands still. */
+  clock_at?: number;
+  ending?: { outcome: Outcome; output?: string; output_json?: unknown };
+  ended?: true;
+}
+
+/** A call that has no result yet. */
+export interface OpenCall {
+  step: string;
+  name: string;
+  concurrent: boolean;
+  /** The epoch of the last run that started it. */
+  started_in?: number;
+  intent?: FileIntent;
+  subagent?: { id: string; rounds: number; usage: Usage };
+}
+
+export const initialState = (): TaskState => ({
+  epoch: 0,
+  queue: [],
+  remembered: {},
+  context_from: 0,
+  rewinds: 0,
+  usage: NO_USAGE,
+  recoveries: 0,
+  elapsed_ms: 0,
+});
+
+export function phaseOf({ turn }: TaskState): Phase {
+  if (!turn) return 'IDLE';
+  if (turn.ending && turn.ended) return turn.ending.outcome.phase;
+  if (turn.ending?.outcome.phase === 'CANCELLED') return 'CANCELLING';
+  if (!turn.run) return 'QUEUED';
+  if (turn.run.resuming) return 'RESUMING';
+  if (turn.decisions.some(({ kind }) => kind === 'approval')) return 'WAITING_APPROVAL';
+  return turn.decisions.length > 0 ? 'WAITING_USER' : 'RUNNING';
+}
+
+export const activeTurn = (state: TaskState): TurnState | undefined =>
+  isActive(phaseOf(state)) ? state.turn : undefined;
+
+export const nextModelStep = (turn: TurnState): string => `${turn.id}-${turn.replies + 1}`;
+
+/** Changes `state` in place. */
+export function apply(state: TaskState, event: NewEvent & { turn: string }): void {
+  switch (event.type) {
+    case 'turn.started':
+      state.turn = newTurn(event.turn);
+      state.queue = state.queue.filter(({ id }) => id !== event.message);
+      break;
+    case 'message.queued':
+      state.queue.push({ id: event.id, direct: event.direct });
+      break;
+    case 'message.withdrawn':
+      state.queue = state.queue.filter(({ id }) => id !== event.id);
+      break;
+    case 'turns.dropped':
+      state.queue = [];
+      state.rewinds++;
+      state.epoch++;
+      break;
+    default:
+      if (!state.turn) return;
+      if ('usage' in event && event.type !== 'subagent.spent') spend(state, state.turn, event.usage);
+      applyToTurn(state, state.turn, event);
+      applyToModelStep(state, state.turn, event);
+      applyToCalls(state, state.turn, event);
+  }
+}
+
+const newTurn = (id: string): TurnState => ({
+  id,
+  retries: 0,
+  runs: 0,
+  crashes: 0,
+  replies: 0,
+  calls: [],
+  decisions: [],
+  steers: [],
+  jobs: [],
+  invalid_rounds: 0,
+  repairs: 0,
+  limits: {},
+  rounds: 0,
+  usage: NO_USAGE,
+  elapsed_ms: 0,
+});
+
+function applyToTurn(state: TaskState, turn: TurnState, event: NewEvent): void {
+  switch (event.type) {
+    case 'run.started': {
+      const recovered = event.recovery !== undefined;
+      state.epoch++;
+      turn.runs = event.run;
+      turn.run = { ticket: event.ticket, resuming: recovered, recovered };
+      turn.streaming = undefined;
+      if (recovered) state.recoveries++;
+      if (event.recovery?.counted) turn.crashes++;
+      break;
+    }
+    case 'run.ready':
+      if (turn.run) turn.run.resuming = false;
+      break;
+    case 'steer.accepted':
+      turn.steers.push(event.id);
+      break;
+    case 'steer.applied':
+      turn.steers = turn.steers.filter((id) => id !== event.id);
+      break;
+    case 'turn.ending':
+      turn.ending = { outcome: event.outcome, output: event.output, output_json: event.output_json };
+      turn.decisions = [];
+      break;
+    case 'turn.ended':
+      state.epoch++;
+      turn.run = undefined;
+      turn.ended = true;
+      break;
+    case 'turn.retried': {
+      const { id, retries, runs, replies, rounds, usage, elapsed_ms } = turn;
+      const limits = { ...turn.limits, ...event.limits };
+      state.turn = { ...newTurn(id), retries: retries + 1, runs, replies, limits, rounds, usage, elapsed_ms };
+      break;
+    }
+  }
+}
+
+function applyToModelStep(state: TaskState, turn: TurnState, event: NewEvent): void {
+  switch (event.type) {
+    case 'model.started':
+      turn.streaming = event.step;
+      break;
+    case 'model.completed':
+      turn.streaming = undefined;
+      turn.failures = undefined;
+      turn.crashes = 0;
+      turn.replies++;
+      turn.rounds++;
+      turn.calls = event.calls.map(({ step, name, concurrent }) => ({ step, name, concurrent }));
+      // Presumed invalid until one of its calls proves sound.
+      if (event.calls.length > 0) turn.invalid_rounds++;
+      break;
+    case 'model.failed':
+      turn.streaming = undefined;
+      turn.failures = {
+        count: (turn.failures?.count ?? 0) + 1,
+        last: event.error,
+        retry_at: event.retry_at ? Date.parse(event.retry_at) : undefined,
+        overflowed: event.remedy === 'compact' || turn.failures?.overflowed,
+      };
+      if (event.remedy === 'drop_images') turn.images_rejected = true;
+      break;
+    case 'context.compacted':
+      state.context_from = event.keep_from;
+      turn.crashes = 0;
+      if (turn.failures) turn.failures.overflowed = false;
+      break;
+    case 'context.noted':
+      if (event.about === 'output_schema') turn.repairs++;
+      turn.jobs = turn.jobs.filter((id) => id !== event.job);
+      break;
+  }
+}
+
+function applyToCalls(state: TaskState, turn: TurnState, event: NewEvent): void {
+  if (event.type === 'decision.requested') turn.decisions.push(event.decision);
+  const call = 'step' in event && turn.calls.find(({ step }) => step === event.step);
+  if (!call) return;
+  switch (event.type) {
+    case 'tool.started':
+      call.started_in = state.epoch;
+      if (event.subagent) call.subagent ??= { id: event.subagent, rounds: 0, usage: NO_USAGE };
+      break;
+    case 'tool.prepared':
+      call.intent = event.intent;
+      break;
+    case 'tool.completed':
+      turn.calls = turn.calls.filter((open) => open !== call);
+      turn.decisions = turn.decisions.filter(({ step }) => step !== call.step);
+      turn.crashes = 0;
+      if (!event.invalid) turn.invalid_rounds = 0;
+      if (event.job) turn.jobs = turn.jobs.filter((id) => id !== event.job?.id);
+      if (event.job && !event.job.ended) turn.jobs.push(event.job.id);
+      break;
+    case 'decision.resolved': {
+      const { answer } = event;
+      const permissions = turn.decisions.find(({ id }) => id === event.id)?.permissions ?? [];
+      if (answer && 'approve' in answer && answer.remember) {
+        for (const name of permissions) state.remembered[name] = answer.approve ? 'allow' : 'deny';
+      }
+      turn.decisions = turn.decisions.filter(({ id }) => id !== event.id);
+      break;
+    }
+    case 'subagent.spent':
+      if (!call.subagent) break;
+      turn.rounds += event.rounds - call.subagent.rounds;
+      spend(state, turn, subtractUsage(event.usage, call.subagent.usage));
+      call.subagent = { id: call.subagent.id, rounds: event.rounds, usage: event.usage };
+      break;
+  }
+}
+
+function spend(state: TaskState, turn: TurnState, usage: Usage = NO_USAGE): void {
+  state.usage = addUsage(state.usage, usage);
+  turn.usage = addUsage(turn.usage, usage);
+}

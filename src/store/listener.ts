@@ -1,0 +1,81 @@
+import { EventEmitter } from 'node:events';
+import type { Database } from './database.ts';
+
+/** A payload is a comma-separated list of task keys, except on `workers`. */
+export const CHANNEL = {
+  /** A worker wrote events. */
+  progress: 'holdfast_progress',
+  /** Someone else wrote events, or deleted the task. */
+  input: 'holdfast_input',
+  deltas: 'holdfast_deltas',
+  workers: 'holdfast_workers',
+} as const;
+
+type Channel = (typeof CHANNEL)[keyof typeof CHANNEL];
+
+const POLL_WHILE_DOWN_MS = 250;
+/** A connection can die without a word. */
+const POLL_WHILE_UP_MS = 5000;
+const EVERYONE = Symbol('everyone');
+
+/** Notifications carry no data and can be missed, so they only wake readers, who are also woken now and then. */
+export class Listener {
+  readonly #wakeUps = new EventEmitter().setMaxListeners(0);
+  readonly #stop = new AbortController();
+  #poll?: NodeJS.Timeout;
+
+  constructor(database: Database, channels: Channel[]) {
+    this.#pollEvery(POLL_WHILE_DOWN_MS);
+    void database.holdConnection(this.#stop.signal, async (client, broken) => {
+      client.on('notification', ({ channel, payload = '' }) => {
+        for (const subject of payload.split(',')) this.#wakeUps.emit(`${channel}:${subject}`);
+      });
+      await client.query(channels.map((channel) => `listen ${channel}`).join(';'));
+      this.#pollEvery(POLL_WHILE_UP_MS);
+      await broken;
+      this.#pollEvery(POLL_WHILE_DOWN_MS);
+    });
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(channels: Channel[], subject: number | string, wake: () => void): () => void {
+    const names = [EVERYONE, ...channels.map((channel) => `${channel}:${subject}`)];
+    for (const name of names) this.#wakeUps.on(name, wake);
+    return () => {
+      for (const name of names) this.#wakeUps.off(name, wake);
+    };
+  }
+
+  /** Yields at once, and then whenever the subject may have changed since the last time, until `signal` fires. */
+  async *changes(channels: Channel[], subject: number | string, signal: AbortSignal): AsyncGenerator<void> {
+    let changed = true;
+    let resume = () => {};
+    const wake = () => {
+      changed = true;
+      resume();
+    };
+    const unsubscribe = this.subscribe(channels, subject, wake);
+    signal.addEventListener('abort', wake);
+    try {
+      while (!signal.aborted) {
+        changed = false;
+        yield;
+        if (!changed) await new Promise<void>((resolve) => (resume = resolve));
+      }
+    } finally {
+      signal.removeEventListener('abort', wake);
+      unsubscribe();
+    }
+  }
+
+  close(): void {
+    this.#stop.abort();
+    clearInterval(this.#poll);
+  }
+
+  #pollEvery(ms: number): void {
+    clearInterval(this.#poll);
+    this.#poll = setInterval(() => this.#wakeUps.emit(EVERYONE), ms).unref();
+    this.#wakeUps.emit(EVERYONE);
+  }
+}
