@@ -29,6 +29,8 @@ export interface ScriptedRequest {
   lastUser: string;
   /** The tool results since that message, oldest first. */
   results: string[];
+  /** Holdfast is asking for a summary, to compact the conversation. */
+  summarising: boolean;
   /** Fires when the client goes away before the reply has ended. */
   readonly signal: AbortSignal;
 }
@@ -118,6 +120,7 @@ function describe(body: ChatBody, headers: IncomingHttpHeaders, response: Server
     tools: body.tools?.map((tool) => tool.function.name) ?? [],
     lastUser: since[0] ? textOf(since[0]) : '',
     results: since.filter(({ role }) => role === 'tool').map(textOf),
+    summarising: body.messages.slice(0, 1).some((message) => textOf(message).startsWith('You summarise')),
     // Node makes a controller's signal on first use, and most scripts never ask.
     get signal() {
       return gone.signal;

@@ -1,0 +1,71 @@
+export type TextKind = 'text' | 'reasoning';
+
+const OPEN = '<think>';
+const CLOSE = '</think>';
+const ENDS_IN_HALF_A_CHARACTER = /[\ud800-\udbff]$/;
+
+/**
+ * Gathers a reply's text and reasoning, and passes them on in whole characters. A server without a reasoning parser
+ * leaves the reasoning at the start of the text, in <think> tags; it is moved to where it belongs.
+ */
+export class TextAssembler {
+  readonly whole = { text: '', reasoning: '' };
+  private readonly halves = { text: '', reasoning: '' };
+  private readonly onText: (kind: TextKind, text: string) => void;
+  private place: 'start' | 'thinking' | 'after_thinking' | 'answer' = 'start';
+  /** Content that may turn out to be part of a tag. */
+  private held = '';
+
+  constructor(onText: (kind: TextKind, text: string) => void) {
+    this.onText = onText;
+  }
+
+  addContent(content: string): void {
+    this.held += content;
+    if (this.place === 'start') this.lookForOpening();
+    if (this.place === 'thinking') this.lookForClosing();
+    if (this.place === 'after_thinking') {
+      this.held = this.held.trimStart();
+      if (this.held) this.place = 'answer';
+    }
+    if (this.place === 'answer') this.release('text');
+  }
+
+  add(kind: TextKind, more: string): void {
+    const text = this.halves[kind] + more;
+    this.halves[kind] = ENDS_IN_HALF_A_CHARACTER.test(text) ? text.slice(-1) : '';
+    const ready = text.slice(0, text.length - this.halves[kind].length).toWellFormed();
+    if (!ready) return;
+    this.whole[kind] += ready;
+    this.onText(kind, ready);
+  }
+
+  finish(): void {
+    if (this.held.trim()) this.release(this.place === 'thinking' ? 'reasoning' : 'text');
+  }
+
+  private lookForOpening(): void {
+    const start = this.held.trimStart();
+    if (start.startsWith(OPEN)) {
+      this.held = start.slice(OPEN.length);
+      this.place = 'thinking';
+    } else if (!OPEN.startsWith(start)) this.place = 'answer';
+  }
+
+  private lookForClosing(): void {
+    const end = this.held.indexOf(CLOSE);
+    if (end >= 0) {
+      this.release('reasoning', end);
+      this.held = this.held.slice(CLOSE.length);
+      this.place = 'after_thinking';
+    } else {
+      const tag = this.held.lastIndexOf('<');
+      this.release('reasoning', tag >= 0 && CLOSE.startsWith(this.held.slice(tag)) ? tag : undefined);
+    }
+  }
+
+  private release(kind: TextKind, end = this.held.length): void {
+    this.add(kind, this.held.slice(0, end));
+    this.held = this.held.slice(end);
+  }
+}
