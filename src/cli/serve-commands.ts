@@ -5,6 +5,11 @@ import { assets } from '../runtime/assets.ts';
 /** The commands that run servers. Each loads its code only when it is chosen. */
 export function registerServeCommands(program: Command): void {
   program
+    .command('up')
+    .description('Run the whole stack: Temporal, Postgres, the API, the console and the workers')
+    .action(async () => (await import('../stack/up.ts')).up());
+
+  program
     .command('api')
     .description('Run the API and console, against DATABASE_URL and TEMPORAL_ADDRESS')
     .action(() => import(pathToFileURL(assets.api).href));

@@ -1,0 +1,75 @@
+import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { HoldfastError, messageOf } from '../domain/errors.ts';
+import { readIfPresent } from '../runtime/files.ts';
+import { type Launch, tethered } from './child.ts';
+import { flagsOf } from './compose.ts';
+import { LOOPBACK } from './ports.ts';
+import { findPostgres, type Report, run } from './programs.ts';
+
+const USER = 'holdfast';
+
+export interface PostgresPlace {
+  /** A private folder; the cluster is made inside it. */
+  folder: string;
+  port: number;
+  password: string;
+}
+
+export const postgresUrl = ({ port, password }: PostgresPlace, database = 'postgres'): string =>
+  `postgres://${USER}:${password}@${LOOPBACK}:${port}/${database}`;
+
+/** Postgres refuses to run as root. In a user namespace it is someone else, who can still enter root's folders. */
+const notAsRoot = (command: string[]): string[] =>
+  process.getuid?.() === 0 ? ['unshare', '--map-user=65534', '--map-group=65534', ...command] : command;
+
+const serverEnv = (): NodeJS.ProcessEnv => ({ PATH: process.env.PATH, LC_ALL: 'C' });
+
+/** Made under another name, so that a start that is cut short leaves no half of a cluster. */
+async function createCluster(bin: string, cluster: string, password: string): Promise<void> {
+  const draft = `${cluster}.new`;
+  const passwordFile = `${cluster}.password`;
+  rmSync(draft, { recursive: true, force: true });
+  writeFileSync(passwordFile, password, { mode: 0o600 });
+  const options = [
+    `--username=${USER}`,
+    `--pwfile=${passwordFile}`,
+    '--auth=scram-sha-256',
+    '--encoding=UTF8',
+    '--no-locale',
+  ];
+  const [program = '', ...args] = notAsRoot(tethered('INT', [join(bin, 'initdb'), ...options, draft]));
+  try {
+    await run(program, args, { env: serverEnv() });
+  } catch (error) {
+    const cause = messageOf(error).split('\n')[1] || messageOf(error);
+    const remedy = cause.startsWith('unshare') ? '. Run Holdfast as an ordinary user, or set DATABASE_URL.' : '';
+    throw new HoldfastError('start_failed', `The database could not be created: ${cause}${remedy}`);
+  } finally {
+    rmSync(passwordFile);
+  }
+  renameSync(draft, cluster);
+}
+
+/** Finds Postgres, creates its cluster if this is the first start, and says how to run it. */
+export async function preparePostgres({ folder, port, password }: PostgresPlace, report: Report): Promise<Launch> {
+  const cluster = join(folder, 'postgres');
+  const bin = await findPostgres(Number(readIfPresent(join(cluster, 'PG_VERSION'))) || undefined, report);
+  if (!existsSync(cluster)) {
+    report('Creating the database');
+    await createCluster(bin, cluster, password);
+  }
+  // No Unix socket: its path may be at most 107 bytes long.
+  const address = [`--listen_addresses=${LOOPBACK}`, `--port=${port}`, '--unix_socket_directories='];
+  return {
+    name: 'postgres',
+    command: notAsRoot(tethered('INT', [join(bin, 'postgres'), '-D', cluster, ...flagsOf('postgres'), ...address])),
+    env: serverEnv(),
+    readyLine: /ready to accept connections/,
+    stopSignal: 'SIGINT',
+    graceMs: 30_000,
+    patienceMs: 10_000,
+    // After a crash this file may name a pid that has been reused. Shared memory still keeps a second server out.
+    beforeEachStart: () => rmSync(join(cluster, 'postmaster.pid'), { force: true }),
+  };
+}
