@@ -1,0 +1,92 @@
+// Changes a file exactly once, however often the call is attempted: write beside it, record the intent, rename.
+import { createHash } from 'node:crypto';
+import { readdir, rename, rm } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { Refusal, WorkspaceUnavailable } from '../domain/errors.ts';
+import type { FileIntent, ToolHooks, ToolResult } from '../domain/tools.ts';
+import { tempPrefix, withFile, writeBeside } from '../workspace/files.ts';
+import { digest } from '../workspace/folders.ts';
+import { atPath, type Place, pathTo } from '../workspace/paths.ts';
+import { requireOpen } from '../workspace/sessions.ts';
+import { ifPresent } from '../workspace/system.ts';
+import { type Call, ok } from './tool.ts';
+
+export interface Change {
+  /** The hash of what is replaced; null for a new file. */
+  before: string | null;
+  content: Buffer;
+  output: string;
+}
+
+export const hashOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
+
+export async function hashAt(place: Place): Promise<string | null> {
+  const hashing = withFile(place, async ({ handle }) => {
+    const hash = createHash('sha256');
+    for await (const chunk of handle.createReadStream({ autoClose: false })) hash.update(chunk);
+    return hash.digest('hex');
+  });
+  return (await ifPresent(hashing)) ?? null;
+}
+
+export async function replaceFile(
+  call: Call,
+  hooks: ToolHooks,
+  target: { path: string; makeParents?: boolean },
+  plan: (place: Place) => Promise<Change>,
+): Promise<ToolResult> {
+  const earlier = call.request.intent && (await settle(call, call.request.intent));
+  if (earlier) return earlier;
+  return atPath(call.root, target.path, target, async (place) => {
+    const { before, content, output } = await plan(place);
+    const label = digest(call.request.step, 12);
+    const temp = await writeBeside(place, label, content);
+    try {
+      const after = hashOf(content);
+      await hooks.recordIntent({ path: place.relative, temp: temp.relative, before, after, output: call.mask(output) });
+      requireOpen(call.session);
+      await rename(pathTo(temp), pathTo(place)).catch((cause) => {
+        throw new Error(`"${place.relative}" was not replaced by this attempt.`, { cause });
+      });
+    } catch (error) {
+      await rm(pathTo(temp), { force: true });
+      throw error;
+    }
+    await removeLeftovers(place, label);
+    return ok(output);
+  });
+}
+
+/** An attempt that died before recording its intent left a file that nothing names. */
+async function removeLeftovers({ folder }: Place, label: string): Promise<void> {
+  const leftovers = (await readdir(folder)).filter((name) => name.startsWith(tempPrefix(label)));
+  await Promise.all(leftovers.map((name) => rm(`${folder}/${name}`, { force: true })));
+}
+
+/** What became of an earlier attempt, or nothing if it changed nothing. From here on it cannot. */
+async function settle({ root }: Call, intent: FileIntent): Promise<ToolResult | undefined> {
+  const now = await atPath(root, intent.path, {}, async (place) => {
+    await rm(`${place.folder}/${basename(intent.temp)}`, { force: true });
+    return hashAt(place);
+  }).catch((error) => {
+    if (!(error instanceof Refusal)) throw error;
+    return error.status === 404 ? null : undefined;
+  });
+  if (now === intent.after) return ok(intent.output);
+  return now === intent.before ? undefined : unknownChange(intent);
+}
+
+const unknownChange = ({ path }: FileIntent): ToolResult => ({
+  status: 'unknown',
+  output: `This call was interrupted, and it is unknown whether it changed "${path}". Read the file before you go on.`,
+});
+
+export async function abandonChange(call: Call): Promise<ToolResult | undefined> {
+  const { intent } = call.request;
+  try {
+    return intent && (await settle(call, intent));
+  } catch (error) {
+    if (intent && error instanceof WorkspaceUnavailable) return unknownChange(intent);
+    throw error;
+  }
+}

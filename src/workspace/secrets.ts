@@ -1,0 +1,32 @@
+export const MASK = '[secret]';
+
+/** Shorter lines of a secret, such as the braces of a JSON key file, give nothing away. */
+const MIN_LINE_CHARS = 12;
+
+/** The forms in which secrets turn up in output, longest first. */
+export function formsOf(secrets: Record<string, string>): string[] {
+  const forms = Object.values(secrets).flatMap((secret) => [
+    secret,
+    secret.trim(),
+    JSON.stringify(secret).slice(1, -1),
+    encodeURIComponent(secret.toWellFormed()),
+    ...secret
+      .split('\n')
+      .map((line) => line.trim())
+      .filter((line) => line.length >= MIN_LINE_CHARS),
+  ]);
+  return [...new Set(forms)].filter((form) => form.trim() !== '').sort((a, b) => b.length - a.length);
+}
+
+export type Mask = (text: string) => string;
+
+export function maskFor(secrets: Record<string, string>): Mask {
+  const forms = formsOf(secrets);
+  if (forms.length === 0) return (text) => text;
+  // The mask stands for itself, so that masking twice changes nothing.
+  const pattern = new RegExp(
+    [...forms, MASK].map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'),
+    'g',
+  );
+  return (text) => text.replace(pattern, MASK);
+}
