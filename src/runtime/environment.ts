@@ -11,8 +11,7 @@ const OUR_VARIABLE = /^[ \t]*(?:export[ \t]+)?((?:HOLDFAST|OPENAI|TEMPORAL|DATAB
 
 export const badSetting = (message: string): HoldfastError => new HoldfastError('bad_setting', message);
 
-/** Fills the gaps in `process.env` from `.env`, and returns what the file holds. */
-export function loadEnvFile(): Record<string, string> {
+export function readEnvFile(): Record<string, string> {
   const text = readIfPresent(ENV_FILE) ?? '';
   if (text.includes('\0')) throw badSetting(`${ENV_FILE} is not UTF-8 text. Save it as UTF-8.`);
   // Node 20's own reader loses the variable that follows a BOM, an indented comment or a stray line.
@@ -21,7 +20,6 @@ export function loadEnvFile(): Record<string, string> {
     if (!(name in variables)) throw badSetting(`${ENV_FILE}: ${name}: write it as ${name}=value`);
     if (/^["']/.test(variables[name] ?? '')) throw badSetting(`${ENV_FILE}: ${name}: the quote is not closed`);
   }
-  for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
   return variables;
 }
 

@@ -3,7 +3,7 @@
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { badSetting, DEFAULT_DATA_DIR, DEFAULT_PORT, loadEnvFile, localUrl } from './environment.ts';
+import { badSetting, DEFAULT_DATA_DIR, DEFAULT_PORT, localUrl, readEnvFile } from './environment.ts';
 import { readIfPresent } from './files.ts';
 
 export interface ApiAccess {
@@ -26,8 +26,8 @@ const sameServer = (a: string, b: string): boolean =>
 
 /** The API that the CLI talks to. A stored key is only ever offered to the stack that it belongs to. */
 export function localApi(): ApiAccess {
-  loadEnvFile();
-  const { HOLDFAST_URL, HOLDFAST_API_KEY, HOLDFAST_DATA, HOLDFAST_HOST, HOLDFAST_PORT } = process.env;
+  const variables = { ...readEnvFile(), ...process.env };
+  const { HOLDFAST_URL, HOLDFAST_API_KEY, HOLDFAST_DATA, HOLDFAST_HOST, HOLDFAST_PORT } = variables;
   const here = readNote(noteIn(HOLDFAST_DATA || DEFAULT_DATA_DIR));
   const wanted =
     HOLDFAST_URL ||

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Config } from '../domain/config.ts';
 import { HttpUrl } from '../domain/requests.ts';
 import { plainModel, readConfigFile } from './config-file.ts';
-import { badSetting, DEFAULT_DATA_DIR, DEFAULT_PORT, ENV_FILE, loadEnvFile, localUrl } from './environment.ts';
+import { badSetting, DEFAULT_DATA_DIR, DEFAULT_PORT, ENV_FILE, localUrl, readEnvFile } from './environment.ts';
 
 const OPENAI_URL = 'https://api.openai.com/v1';
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
@@ -69,8 +69,7 @@ const Variables = z.object({
 });
 type Variables = z.infer<typeof Variables>;
 
-function readVariables(): Variables {
-  const inFile = loadEnvFile();
+function parseVariables(inFile: Record<string, string>): Variables {
   const given = Object.entries(process.env).map(([name, value]) => [name, value?.trim() || undefined]);
   const parsed = Variables.safeParse(Object.fromEntries(given));
   if (parsed.success) return parsed.data;
@@ -79,6 +78,13 @@ function readVariables(): Variables {
     return `${inFile[name] === process.env[name] ? `${ENV_FILE}: ` : ''}${name}: ${message}`;
   });
   throw badSetting([...new Set(faults)].join('; '));
+}
+
+/** A name with our prefix is either a setting, or a key or secret that the configuration refers to. */
+function refuseMisspelt(names: string[], config: Config): void {
+  const isKnown = (name: string): boolean => name in Variables.shape || JSON.stringify(config).includes(`"${name}"`);
+  const unknown = names.find((name) => name.startsWith('HOLDFAST_') && !isKnown(name));
+  if (unknown) throw badSetting(`${ENV_FILE}: ${unknown}: there is no such setting`);
 }
 
 /** HOLDFAST_MODEL picks a configured alias, or names a model at the provider that the OPENAI_ variables describe. */
@@ -103,7 +109,11 @@ function withChosenModel(config: Config, variables: Variables): Config {
 
 /** Reads the environment, `.env` and the configuration file. The environment wins over `.env`. */
 export function loadSettings(): Settings {
-  const variables = readVariables();
+  const inFile = readEnvFile();
+  for (const [name, value] of Object.entries(inFile)) process.env[name] ??= value;
+  const variables = parseVariables(inFile);
+  const config = readConfigFile(variables.HOLDFAST_CONFIG);
+  refuseMisspelt(Object.keys(inFile), config);
   return {
     dataDir: resolve(variables.HOLDFAST_DATA),
     host: variables.HOLDFAST_HOST,
@@ -120,7 +130,7 @@ export function loadSettings(): Settings {
     silenceSeconds: variables.HOLDFAST_SILENCE_SECONDS,
     signingSecret: variables.HOLDFAST_SIGNING_SECRET,
     logLevel: variables.HOLDFAST_LOG_LEVEL,
-    config: withChosenModel(readConfigFile(variables.HOLDFAST_CONFIG), variables),
+    config: withChosenModel(config, variables),
   };
 }
 
