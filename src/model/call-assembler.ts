@@ -7,6 +7,8 @@ import { ModelError } from './errors.ts';
 import { type CallDelta, isObject, nestsDeeper, parseJson } from './wire.ts';
 
 const MAX_CALLS = 512;
+/** Where Gemini, and gateways in front of it, put the signature that must come back with a call. */
+const ECHOED_FIELDS = /^(extra_content|thought_?signature|provider_specific_fields)$/i;
 
 /** A delta, or the sum of a call's deltas so far. A blank string means absent. */
 interface Draft {
@@ -14,7 +16,7 @@ interface Draft {
   id: string;
   name: string;
   json: string;
-  extra_content?: unknown;
+  echo?: Record<string, unknown>;
 }
 
 /** Puts tool calls together from deltas. Neither `index` nor `id` can be relied on alone. */
@@ -25,16 +27,17 @@ export class CallAssembler {
     return this.drafts.length > 0;
   }
 
-  add({ index, id, function: given, extra_content }: CallDelta): void {
+  add({ index, id, function: given, ...rest }: CallDelta): void {
+    const echoed = Object.entries(rest).filter(([name, value]) => value && ECHOED_FIELDS.test(name));
     const args = given?.arguments ?? '';
     const delta: Draft = {
       index: index ?? undefined,
       id: String(id ?? '').trim(),
       name: given?.name?.trim() ?? '',
       json: typeof args === 'string' ? args : JSON.stringify(args),
-      extra_content,
+      ...(echoed.length > 0 && { echo: Object.fromEntries(echoed) }),
     };
-    if (!delta.id && !delta.name && !delta.json && !extra_content) return;
+    if (!delta.id && !delta.name && !delta.json && !delta.echo) return;
 
     const draft = this.continuedBy(delta);
     if (draft) extend(draft, delta);
@@ -50,7 +53,7 @@ export class CallAssembler {
       id: draft.id || portableCallId(randomBytes(16)),
       name: draft.name || 'unnamed',
       ...readArguments(draft.json, cutOff && draft === drafts.at(-1)),
-      ...(draft.extra_content ? { echo: { extra_content: draft.extra_content } } : {}),
+      ...(draft.echo && { echo: draft.echo }),
     }));
   }
 
@@ -68,7 +71,7 @@ export class CallAssembler {
 function beginsAnother(draft: Draft, delta: Draft): boolean {
   if (!delta.name || !draft.name) return false;
   if (delta.name !== draft.name) return !isRestOfName(draft, delta);
-  if (!delta.id && !draft.id && !delta.json) return false;
+  if (!delta.json) return !draft.id && isWhole(draft.json);
   return delta.json.startsWith('{') && isWhole(draft.json) && !isRestated(draft, delta);
 }
 
@@ -84,7 +87,7 @@ function extend(draft: Draft, delta: Draft): void {
   draft.json = isRestated(draft, delta) ? delta.json : draft.json + delta.json;
   if (delta.name !== draft.name) draft.name += delta.name;
   draft.id ||= delta.id;
-  draft.extra_content ??= delta.extra_content;
+  if (delta.echo) draft.echo = { ...draft.echo, ...delta.echo };
 }
 
 const isWhole = (json: string): boolean => json.trimEnd().endsWith('}') && parseJson(json) !== undefined;

@@ -1,7 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
 import { createParser } from 'eventsource-parser';
-import { headline } from '../domain/content.ts';
 import { ModelError } from './errors.ts';
 import { type Chunk, isObject, parseJson } from './wire.ts';
 
@@ -91,6 +90,6 @@ class ChunkReader {
     const chunk = parseJson(data);
     if (event === 'error') this.onChunk({ error: chunk ?? data });
     else if (isObject(chunk)) this.onChunk(chunk);
-    else if (chunk === undefined) throw new ModelError('transient', `sent a broken chunk: ${headline(data, 200)}`);
+    else if (chunk === undefined) throw new ModelError('transient', `sent a broken chunk: ${data}`);
   }
 }

@@ -46,10 +46,16 @@ export async function buildPrompt(inputs: PromptInputs): Promise<Prompt> {
 /** Images that a provider has rejected once stay out, and later ones get their own chance. */
 function firstSeqWithImages({ model, events, withoutImages }: PromptInputs): number {
   if (withoutImages || !model.vision) return Number.POSITIVE_INFINITY;
-  const rejection = events.findLast(
-    (event) => event.type === 'model.failed' && event.error.code === MODEL_ERROR_CODES.image_rejected,
-  );
-  return rejection?.seq ?? 0;
+  let suspected = 0;
+  let proven = 0;
+  for (const event of events) {
+    if (event.type === 'model.completed') proven = suspected;
+    if (event.type !== 'model.failed') continue;
+    if (event.error.code === MODEL_ERROR_CODES.image_rejected) suspected = event.seq;
+    // The request was refused without its images too, so they were not to blame.
+    if (event.error.code === MODEL_ERROR_CODES.fatal) suspected = proven;
+  }
+  return suspected;
 }
 
 function roundMessages({ event, text, calls }: Round, alias: string, usedIds: Set<string>): Message[] {

@@ -44,7 +44,8 @@ export function readConversation({ settings, model, events }: Journal): Conversa
   const fixedTokens = tokensIn(system) + tokensInTools(tools);
   const estimate = fixedTokens + (summary?.tokens ?? 0) + sumTokens(entries);
   const tokens = corrected(estimate, entries, compaction);
-  return { system, tools, compaction, summary, entries, turn: events.at(-1)?.turn, fixedTokens, tokens };
+  const turn = (events.findLast(({ type }) => type === 'turn.started') ?? compaction)?.turn;
+  return { system, tools, compaction, summary, entries, turn, fixedTokens, tokens };
 }
 
 const tokensInTools = entry.memoised((tools: ToolSpec[]) =>

@@ -1,10 +1,10 @@
 // Turns a provider's error body into a ModelError. Providers agree on neither its shape nor its
 // codes, and several give no code at all, so the wording has to count too.
-import { headline } from '../domain/content.ts';
 import { ModelError, type ModelErrorKind } from './errors.ts';
 import { isObject, parseJson } from './wire.ts';
 
-const MAX_EXPLANATION_CHARS = 2000;
+/** Past this, an explanation is mostly quoting the request. */
+const TELLING_CHARS = 1000;
 const MAX_NESTING = 8;
 
 const anyOf = (...patterns: RegExp[]) => new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
@@ -18,12 +18,16 @@ const OVERFLOW = anyOf(
   /maximum (context|prompt|model) length|exceeds? (the )?(available |model's |max )?context/,
   /(prompt|input) (is )?too long|input token count.{0,40}exceeds|exceeded model token limit/,
   /reduce the length of the messages|longer than the model's context|greater than the context length/,
-  /context length is only|request[_ ]too[_ ]large/,
+  /context length is only|request[_ ]too[_ ]large|`max_new_tokens` must be <=|max_tokens must be at least 1, got -/,
+  // Ollama, after it has dropped the start of a prompt that did not fit
+  /no user query found/,
 );
 const THROTTLED = /rate.?limit|too many requests|throttl/i;
 const ABOUT_IMAGES = /\bimages?\b|image_|_image|\bvision\b|multi-?modal|mmproj|content.{0,20} must be a string/i;
 /** For errors inside a stream, which have no status of their own. */
 const CALLERS_FAULT = /invalid_(request|argument|api_key)|authentication|permission|not_found|content_(filter|policy)/i;
+/** llama.cpp answers these with 500. */
+const MISCONFIGURED = /unsupported param|requires --jinja/i;
 /** The model wrote a call that the server could not parse; another sample usually does better. */
 const BAD_SAMPLE = /tool_use_failed|output_parse_failed/;
 
@@ -45,18 +49,23 @@ export function providerFailure(body: unknown, { status, headers, sentImages }: 
   const found: Findings = { words: [], codes: [] };
   search(body, found, 0);
   const words = [...new Set(found.words)].join(': ') || (isObject(body) ? JSON.stringify(body) : '');
-  const explanation = headline(words, MAX_EXPLANATION_CHARS) || headers?.get('location') || 'no explanation given';
+  const explanation = words || headers?.get('location') || 'no explanation given';
   const innerStatus = found.codes.map(Number).find((code) => code >= 400 && code < 600);
-  const kind = classify(status ?? innerStatus, `${found.codes.join(' ')} ${explanation}`, sentImages);
+  const said = `${found.codes.join(' ')} ${explanation.slice(0, TELLING_CHARS)}`;
+  const retryAfterMs = waitAskedFor(headers, found, said);
+  // OpenRouter's 402 names a wait when the credit is only reserved by other calls.
+  const kind = status === 402 && retryAfterMs ? 'transient' : classify(status ?? innerStatus, said, sentImages);
   const lead = status ? `answered ${status}` : 'reported an error';
-  return new ModelError(kind, `${lead}: ${explanation}`, { retryAfterMs: retryAfterMs(headers, found, explanation) });
+  return new ModelError(kind, `${lead}: ${explanation}`, { retryAfterMs });
 }
 
 function classify(status: number | undefined, said: string, sentImages: boolean): ModelErrorKind {
   if (status === 401 || status === 402 || OUT_OF_CREDIT.test(said)) return 'fatal';
   if (status === 413 || OVERFLOW.test(said)) return 'overflow';
   if (status === 429 || THROTTLED.test(said) || BAD_SAMPLE.test(said)) return 'transient';
-  if (sentImages && ABOUT_IMAGES.test(said)) return 'image_rejected';
+  // Not every provider says that it was the image. Trying without is how to find out.
+  if (sentImages && (ABOUT_IMAGES.test(said) || [400, 415, 422].includes(status ?? 0))) return 'image_rejected';
+  if (MISCONFIGURED.test(said)) return 'fatal';
   if (status === undefined) return CALLERS_FAULT.test(said) ? 'fatal' : 'transient';
   // 498 is Groq's "no capacity now".
   return [408, 409, 425].includes(status) || (status >= 498 && status !== 501) ? 'transient' : 'fatal';
@@ -84,9 +93,9 @@ function search(value: unknown, found: Findings, depth: number): void {
 /** A proxy's error page. */
 const visibleText = (html: string): string => html.replace(/<(style|script)\b.*?(<\/\1>|$)|<[^<>]*>/gis, ' ');
 
-function retryAfterMs(headers: Headers | undefined, { retryDelay }: Findings, explanation: string): number | undefined {
+function waitAskedFor(headers: Headers | undefined, { retryDelay }: Findings, said: string): number | undefined {
   const header = headers?.get('retry-after') ?? '';
-  const inWords = /(?:try again|retry) in ([\d.hms]+)/i.exec(explanation)?.[1];
+  const inWords = /(?:try again|retry) in ([\d.hms]+)/i.exec(said)?.[1];
   const waits = [
     Number(headers?.get('retry-after-ms')),
     Number(header) * 1000,

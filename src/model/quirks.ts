@@ -24,6 +24,11 @@ const QUIRKS: Quirk[] = [
     adapt: ({ stream_options: _, ...body }) => body,
   },
   {
+    // OpenAI's newer models take tools only with reasoning off. An effort that the operator chose is not overruled.
+    complaint: /set reasoning_effort to 'none'/,
+    adapt: (body) => ({ reasoning_effort: 'none', ...body }),
+  },
+  {
     // Gemma's chat templates
     complaint: /system role not supported|developer instruction is not enabled/i,
     adapt: onMessages((messages) =>

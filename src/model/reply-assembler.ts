@@ -50,6 +50,11 @@ export class ReplyAssembler {
     });
   }
 
+  /** The listener has been told of something. */
+  get begun(): boolean {
+    return this.chars > 0 || this.calls.begun;
+  }
+
   add(chunk: Chunk): void {
     const choice = chunk.choices?.find((candidate) => !candidate.index);
     const usage = chunk.usage ?? chunk.x_groq?.usage ?? choice?.usage;

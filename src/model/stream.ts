@@ -1,5 +1,6 @@
 import { APIError } from 'openai';
 import type { ModelConfig } from '../domain/config.ts';
+import { headline } from '../domain/content.ts';
 import { messageOf } from '../domain/errors.ts';
 import type { ToolSpec } from '../domain/tools.ts';
 import { readChunks } from './chunks.ts';
@@ -11,6 +12,8 @@ import { type Reply, ReplyAssembler, type ReplyListener } from './reply-assemble
 import type { Chunk, Message, RequestBody } from './wire.ts';
 
 export type { Reply };
+
+const MAX_EXPLANATION_CHARS = 2000;
 
 type Hooks = ReplyListener & { signal: AbortSignal };
 
@@ -42,11 +45,9 @@ export async function streamReply(
   } catch (error) {
     hooks.signal.throwIfAborted();
     const { kind, message, retryAfterMs } = diagnose(watch.signal.reason ?? error, model, body);
-    if (error instanceof APIError && learnQuirk(model, message, quirks)) return streamReply(model, prompt, hooks);
-    throw new ModelError(kind, client.redact(`Model "${model.alias}" ${message}`), {
-      retryAfterMs,
-      usage: reply.usage,
-    });
+    if (!reply.begun && learnQuirk(model, message, quirks)) return streamReply(model, prompt, hooks);
+    const explanation = headline(client.redact(`Model "${model.alias}" ${message}`), MAX_EXPLANATION_CHARS);
+    throw new ModelError(kind, explanation, { retryAfterMs, usage: reply.usage });
   } finally {
     watch.stop();
   }

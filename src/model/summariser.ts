@@ -1,11 +1,11 @@
 import type { ModelConfig } from '../domain/config.ts';
+import { addUsage, NO_USAGE } from '../domain/usage.ts';
 import type { Usage } from '../domain/views.ts';
 import { promptLimit } from './compaction-plan.ts';
 import type { Entry } from './entries.ts';
 import { ModelError } from './errors.ts';
 import { streamReply } from './stream.ts';
 import { clip, headOf, tokensIn } from './tokens.ts';
-import { addUsage } from './usage.ts';
 import type { Message } from './wire.ts';
 
 /** A longer history loses its middle, so that a compaction has a bounded cost. */
@@ -43,7 +43,7 @@ export async function summarise(assignment: Assignment): Promise<{ text: string;
     const part = passesLeft > 1 ? headOf(rest, partTokens) : rest;
     try {
       const reply = await ask(assignment, summary, part);
-      usage = addUsage(usage, reply.usage);
+      if (reply.usage) usage = addUsage(usage ?? NO_USAGE, reply.usage);
       // Excerpts serve better than no summary, or than the preamble to a tool call.
       const usable = reply.text.trim() && reply.calls.length === 0 && reply.finish !== 'content_filter';
       text = clip(usable ? reply.text.trim() : `${summary}\n\n${part}`.trim(), tokens);
@@ -51,7 +51,7 @@ export async function summarise(assignment: Assignment): Promise<{ text: string;
       passesLeft--;
     } catch (error) {
       if (!(error instanceof ModelError)) throw error;
-      usage = addUsage(usage, error.usage);
+      if (error.usage) usage = addUsage(usage ?? NO_USAGE, error.usage);
       passTokens = Math.min(passTokens, tokensIn(summary + part)) / 2;
       if (error.kind !== 'overflow' || passTokens < MIN_PASS_TOKENS) {
         throw new ModelError(error.kind, error.message, { retryAfterMs: error.retryAfterMs, usage });

@@ -1,7 +1,7 @@
 export type TextKind = 'text' | 'reasoning';
 
-const OPEN = '<think>';
-const CLOSE = '</think>';
+const OPENING_TAGS = ['<think>', '<thought>'];
+const MAX_LEADING_SPACE = 100;
 const ENDS_IN_HALF_A_CHARACTER = /[\ud800-\udbff]$/;
 
 /**
@@ -15,6 +15,7 @@ export class TextAssembler {
   private place: 'start' | 'thinking' | 'after_thinking' | 'answer' = 'start';
   /** Content that may turn out to be part of a tag. */
   private held = '';
+  private closingTag = '';
 
   constructor(onText: (kind: TextKind, text: string) => void) {
     this.onText = onText;
@@ -46,21 +47,25 @@ export class TextAssembler {
 
   private lookForOpening(): void {
     const start = this.held.trimStart();
-    if (start.startsWith(OPEN)) {
-      this.held = start.slice(OPEN.length);
+    const tag = OPENING_TAGS.find((opening) => start.startsWith(opening));
+    if (tag) {
+      this.held = start.slice(tag.length);
+      this.closingTag = tag.replace('<', '</');
       this.place = 'thinking';
-    } else if (!OPEN.startsWith(start)) this.place = 'answer';
+    } else if (this.held.length > MAX_LEADING_SPACE || !OPENING_TAGS.some((opening) => opening.startsWith(start))) {
+      this.place = 'answer';
+    }
   }
 
   private lookForClosing(): void {
-    const end = this.held.indexOf(CLOSE);
+    const end = this.held.indexOf(this.closingTag);
     if (end >= 0) {
       this.release('reasoning', end);
-      this.held = this.held.slice(CLOSE.length);
+      this.held = this.held.slice(this.closingTag.length);
       this.place = 'after_thinking';
     } else {
       const tag = this.held.lastIndexOf('<');
-      this.release('reasoning', tag >= 0 && CLOSE.startsWith(this.held.slice(tag)) ? tag : undefined);
+      this.release('reasoning', tag >= 0 && this.closingTag.startsWith(this.held.slice(tag)) ? tag : undefined);
     }
   }
 

@@ -17,19 +17,16 @@ export function readUsage(reported: ReportedUsage, price: ModelConfig['price']):
   return { ...usage, cost_usd: (inputCost + output_tokens * price.output) / 1e6 };
 }
 
-function reportedCost({ cost, cost_in_usd_ticks: ticks }: ReportedUsage): Pick<Usage, 'cost_usd'> {
-  if (typeof cost === 'number' && cost >= 0) return { cost_usd: cost };
+function reportedCost({
+  cost,
+  is_byok,
+  cost_details,
+  cost_in_usd_ticks: ticks,
+}: ReportedUsage): Pick<Usage, 'cost_usd'> {
+  // With the user's own upstream key, OpenRouter's `cost` is only its fee.
+  const upstream = (is_byok && Number(cost_details?.upstream_inference_cost)) || 0;
+  if (typeof cost === 'number' && cost >= 0) return { cost_usd: cost + upstream };
   return ticks ? { cost_usd: count(ticks) / XAI_TICKS_PER_USD } : {};
-}
-
-export function addUsage(first: Usage | undefined, second: Usage | undefined): Usage | undefined {
-  if (!first || !second) return first ?? second;
-  const priced = first.cost_usd !== undefined || second.cost_usd !== undefined;
-  return {
-    input_tokens: first.input_tokens + second.input_tokens,
-    output_tokens: first.output_tokens + second.output_tokens,
-    ...(priced && { cost_usd: (first.cost_usd ?? 0) + (second.cost_usd ?? 0) }),
-  };
 }
 
 const count = (value: unknown): number => Math.max(0, Math.round(Number(value)) || 0);

@@ -50,6 +50,8 @@ export type ReportedUsage = Loose<{
   prompt_tokens_details: Loose<{ cached_tokens: number }>;
   prompt_cache_hit_tokens: number;
   cost: unknown;
+  is_byok: boolean;
+  cost_details: Loose<{ upstream_inference_cost: number }>;
   cost_in_usd_ticks: number;
 }>;
 

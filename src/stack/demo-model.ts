@@ -35,6 +35,7 @@ export const demoScript: Script = ({ body, tools, summarising }) => {
   const [written, ran] = results;
 
   if (written === undefined) {
+    if (!request) return answer(INVITATION);
     if (!ASKS_FOR_SCRIPT.test(request)) return answer(`You said: "${headline(request, 200)}"\n\n${INVITATION}`);
     if (!tools.includes('write') || !tools.includes('shell')) return answer(NO_TOOLS);
     return {
@@ -87,6 +88,5 @@ function currentTurn(messages: ChatMessage[]): { request: string; steer?: string
   const texts = (wanted: ChatMessage['role']) => turn.filter(({ role }) => role === wanted).map(textOf);
   const said = texts('user').filter((text) => !text.startsWith('<notice>'));
   const results = texts('tool');
-  // Until the first call is made, a steer simply replaces the request.
-  return { request: said.at(-1) ?? '', steer: said.slice(1).at(-1), results };
+  return { request: said.join('\n'), steer: said.slice(1).at(-1), results };
 }
