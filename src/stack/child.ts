@@ -17,6 +17,7 @@ export interface Launch {
   /** A failed start is tried again for this long, where the last run may still be letting go of something. */
   patienceMs?: number;
   beforeEachStart?(): void;
+  onceReady?(): void;
 }
 
 export interface Exit {
@@ -78,8 +79,8 @@ export class Child {
       }
       this.exited.then((exit) => sleep(LAST_WORDS_MS, exit)).then((exit) => reject(this.failure(exit)));
     });
-    // Not everyone waits for a process to be ready.
-    this.ready.catch(() => {});
+    // A failure is for those who wait for it.
+    this.ready.then(launch.onceReady, () => {});
   }
 
   /** 0 when it could not be started. */

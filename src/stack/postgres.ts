@@ -8,6 +8,7 @@ import { LOOPBACK } from './ports.ts';
 import { findPostgres, type Report, run } from './programs.ts';
 
 const USER = 'holdfast';
+const isRoot = process.getuid?.() === 0;
 
 export interface PostgresPlace {
   /** A private folder; the cluster is made inside it. */
@@ -21,7 +22,7 @@ export const postgresUrl = ({ port, password }: PostgresPlace, database = 'postg
 
 /** Postgres refuses to run as root. In a user namespace it is someone else, who can still enter root's folders. */
 const notAsRoot = (command: string[]): string[] =>
-  process.getuid?.() === 0 ? ['unshare', '--map-user=65534', '--map-group=65534', ...command] : command;
+  isRoot ? ['unshare', '--map-user=65534', '--map-group=65534', ...command] : command;
 
 const serverEnv = (): NodeJS.ProcessEnv => ({ PATH: process.env.PATH, LC_ALL: 'C' });
 
@@ -43,7 +44,7 @@ async function createCluster(bin: string, cluster: string, password: string): Pr
     await run(program, args, { env: serverEnv() });
   } catch (error) {
     const cause = messageOf(error).split('\n')[1] || messageOf(error);
-    const remedy = cause.startsWith('unshare') ? '. Run Holdfast as an ordinary user, or set DATABASE_URL.' : '';
+    const remedy = isRoot ? '. Run Holdfast as an ordinary user, or set DATABASE_URL.' : '';
     throw new HoldfastError('start_failed', `The database could not be created: ${cause}${remedy}`);
   } finally {
     rmSync(passwordFile);

@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { type Launch, tethered } from './child.ts';
@@ -38,15 +38,31 @@ export async function prepareTemporal(
   flags = flagsOf('temporal'),
 ): Promise<Launch> {
   const address = [`--ip=${LOOPBACK}`, `--port=${place.port}`, `--ui-port=${place.uiPort}`];
-  const database = `--db-filename=${join(place.folder, 'temporal.db')}`;
+  const database = join(place.folder, 'temporal.db');
+  const unfinished = join(place.folder, 'temporal.unfinished');
+  const command = [
+    await findTemporal(report),
+    'server',
+    'start-dev',
+    ...flags,
+    ...address,
+    `--db-filename=${database}`,
+  ];
   return {
     name: 'temporal',
-    command: tethered('KILL', [await findTemporal(report), 'server', 'start-dev', ...flags, ...address, database]),
+    command: tethered('KILL', command),
     env: serverEnv(place),
     readyLine: /Server: +\S+:\d+/,
     stopSignal: 'SIGTERM',
     graceMs: 2000,
     patienceMs: 3000,
+    // Killed while it creates its tables, the server can never open that file again.
+    beforeEachStart() {
+      if (existsSync(database) && !existsSync(unfinished)) return;
+      writeFileSync(unfinished, '');
+      for (const suffix of ['', '-wal', '-shm', '-journal']) rmSync(database + suffix, { force: true });
+    },
+    onceReady: () => rmSync(unfinished, { force: true }),
   };
 }
 

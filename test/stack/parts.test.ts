@@ -1,9 +1,12 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { tryLock } from '../../src/stack/lock.ts';
 import { reservePort } from '../../src/stack/ports.ts';
 import { Service } from '../../src/stack/service.ts';
+import { prepareTemporal } from '../../src/stack/temporal.ts';
 import { makeScratch, removeScratch } from '../support/scratch.ts';
+import { Controlled } from '../support/servers.ts';
 import { until } from '../support/wait.ts';
 
 function shellService(script: string) {
@@ -43,6 +46,19 @@ test('a process that ignores the request to stop is killed, and stays dead', asy
   await service.stop();
   expect(await service.child?.exited).toMatchObject({ signal: 'SIGKILL' });
   expect(reports).toEqual([]);
+});
+
+test('Temporal starts after a first start that was killed before it had made its tables', async () => {
+  const [grpc, ui] = await Promise.all([reservePort(), reservePort()]);
+  const folder = makeScratch('temporal');
+  onTestFinished(() => removeScratch(folder));
+  const launch = await prepareTemporal({ folder, port: grpc.port, uiPort: ui.port }, () => {});
+  launch.beforeEachStart?.();
+  writeFileSync(join(folder, 'temporal.db'), '');
+
+  const logs: string[] = [];
+  await new Controlled(launch, logs).start();
+  expect(logs.join()).toContain(`:${grpc.port}`);
 });
 
 test('a reserved port is not handed out twice, though nothing listens on it yet', async () => {
