@@ -37,4 +37,6 @@ function reasonOf(error: unknown): string {
 
 /** Whether the same request could succeed in a moment. */
 export const isTransient = (error: unknown): error is ApiError | ConnectionError =>
-  error instanceof ConnectionError || (error instanceof ApiError && [429, 502, 503, 504].includes(error.status));
+  error instanceof ConnectionError ||
+  // A task's queue empties at the pace of its turns, so the caller had better be told.
+  (error instanceof ApiError && [429, 502, 503, 504].includes(error.status) && error.code !== 'queue_full');

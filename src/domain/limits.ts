@@ -7,6 +7,7 @@ export const MAX_INPUT_CHARS = 1_000_000;
 export const MAX_INPUT_IMAGES = 20;
 export const MAX_IMAGE_BYTES = 20 * MB;
 export const MAX_UPLOAD_BYTES = 10 * 1024 * MB;
+export const MAX_LOCAL_DIFF_BYTES = 20 * MB;
 export const MAX_JSON_DEPTH = 64;
 export const MAX_METADATA_BYTES = 16 * KB;
 export const MAX_SETTINGS_BYTES = 1 * MB;

@@ -49,7 +49,7 @@ export function judge(
 const defaultFor = (tool: ToolSpec): Permission => (tool.source === 'mcp' && !tool.read_only ? 'ask' : 'allow');
 
 /** No permission covers a command that cannot be isolated: each one is put to a person. */
-function exposureOf(sandbox: Sandboxing, usesNetwork: boolean): string[] {
+export function exposureOf(sandbox: Sandboxing, usesNetwork: boolean): string[] {
   if (sandbox.mode === 'none') return [`This command would run without a sandbox: ${sandbox.reason}`];
   if (sandbox.mode === 'isolated' && usesNetwork && sandbox.network_problem) {
     return [`This command could reach the host's own ports: ${sandbox.network_problem}`];

@@ -68,6 +68,8 @@ export interface ToolRequest {
   secrets: Record<string, string>;
   /** What an earlier attempt recorded. */
   intent?: FileIntent;
+  /** The isolation that was counted on when the call was permitted. A user's machine may have less by now. */
+  sandbox?: Sandboxing;
 }
 
 export interface ToolHooks {

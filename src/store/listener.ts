@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Database } from './database.ts';
 
-/** A payload is a comma-separated list of task keys, except on `workers`. */
+/** A payload is a comma-separated list of task keys, except on `workers` and `relay`. */
 export const CHANNEL = {
   /** A worker wrote events. */
   progress: 'holdfast_progress',
@@ -9,6 +9,7 @@ export const CHANNEL = {
   input: 'holdfast_input',
   deltas: 'holdfast_deltas',
   workers: 'holdfast_workers',
+  relay: 'holdfast_relay',
 } as const;
 
 type Channel = (typeof CHANNEL)[keyof typeof CHANNEL];
