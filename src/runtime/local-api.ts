@@ -12,8 +12,8 @@ export interface ApiAccess {
 }
 
 const noteIn = (dataDir: string): string => join(dataDir, 'api.json');
-const linkFor = (port: string): string =>
-  join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'holdfast', `api-${port}.json`);
+export const userState = (): string => join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'holdfast');
+const linkFor = (port: string): string => join(userState(), `api-${port}.json`);
 
 function readNote(path: string): ApiAccess | undefined {
   const text = readIfPresent(path);
