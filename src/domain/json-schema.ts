@@ -6,6 +6,7 @@ import { messageOf } from './errors.ts';
 type Schema = Record<string, unknown>;
 
 const MAX_CACHED_SCHEMAS = 256;
+const MAX_CACHED_CHARS = 4_000_000;
 const MAX_FAULTS_SHOWN = 5;
 const COMPILE_LIMIT_MS = 1000;
 const CHECK_LIMIT_MS = 250;
@@ -29,6 +30,7 @@ export async function mismatch(schema: Schema, value: unknown): Promise<string |
 
 /** In order of last use. */
 const validators = new Map<string, ValidateFunction | string>();
+let cachedChars = 0;
 let drafts: ReturnType<typeof loadDrafts> | undefined;
 
 async function validatorFor(schema: Schema): Promise<ValidateFunction | string> {
@@ -43,11 +45,18 @@ async function validatorFor(schema: Schema): Promise<ValidateFunction | string> 
     // Many schemas use forms of an older draft without saying so.
     if (typeof validate === 'string' && declared === draft2020) validate = draft7(rules);
   }
-  validators.delete(key);
-  validators.set(key, validate);
-  const [oldest] = validators.keys();
-  if (oldest && validators.size > MAX_CACHED_SCHEMAS) validators.delete(oldest);
+  remember(key, validate);
   return validate;
+}
+
+function remember(key: string, validate: ValidateFunction | string): void {
+  if (!validators.delete(key)) cachedChars += key.length;
+  validators.set(key, validate);
+  for (const oldest of validators.keys()) {
+    if (validators.size <= MAX_CACHED_SCHEMAS && cachedChars <= MAX_CACHED_CHARS) break;
+    validators.delete(oldest);
+    cachedChars -= oldest.length;
+  }
 }
 
 async function loadDrafts() {
@@ -77,7 +86,9 @@ function compilerFor(Draft: new (options: Options) => Ajv) {
   const meta = new Draft(OPTIONS);
   return (schema: Schema): ValidateFunction | string => {
     try {
-      if (!meta.validateSchema(schema)) return explain(meta.errors);
+      // Compiles the meta-schema on first use, where no time limit can leave it half made.
+      meta.validateSchema({});
+      if (!within(COMPILE_LIMIT_MS, () => meta.validateSchema(schema))) return explain(meta.errors);
       // An instance remembers every `$id` that it has seen, so each schema gets its own.
       const own = new Draft({ ...OPTIONS, validateSchema: false }).removeKeyword('id');
       return within(COMPILE_LIMIT_MS, () => own.compile(schema));
@@ -99,16 +110,16 @@ function explain(errors: ErrorObject[] | null | undefined): string {
 let timed: { script: Script; context: { work?: () => unknown } } | undefined;
 
 /** Nothing but a script's timeout can stop a regular expression that backtracks without end. */
-function within<T>(limitMs: number, work: () => T): T {
+function within<T>(limitMs: number, work: () => T, timeout = limitMs): T {
   timed ??= { script: new Script('work()'), context: createContext() };
   const before = process.cpuUsage();
   try {
     timed.context.work = work;
-    return timed.script.runInContext(timed.context, { timeout: limitMs });
+    return timed.script.runInContext(timed.context, { timeout });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     // The timeout goes by the clock, and a process that was starved or frozen has not had its chance.
-    if (process.cpuUsage(before).user / 1000 < limitMs / 10) return within(limitMs, work);
+    if (process.cpuUsage(before).user / 1000 < limitMs / 2) return within(limitMs, work, timeout * 2);
     throw new Error(`it takes more than ${limitMs} ms; make the schema or its patterns simpler`);
   } finally {
     timed.context.work = undefined;

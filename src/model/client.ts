@@ -1,5 +1,5 @@
 // The openai client, sending over node:http. Node's fetch gives up after 300 s of silence whatever the
-// model's idle timeout says, and its web streams cost several times the CPU for each token.
+// model's idle timeout says, and it spends more CPU on each call and each token.
 import { request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import OpenAI, { APIError } from 'openai';

@@ -20,4 +20,4 @@ const refusal = (fault: string) => ({
 
 /** A fence starts or ends a line, which backticks inside a JSON string cannot do. */
 const fencedBlocks = (text: string): string[] =>
-  Array.from(text.matchAll(/^[ \t]*```(?:json\w*)?(.*?)```[ \t]*$/gims), ([, block = '']) => block);
+  text.split(/^[ \t]*```(?:json\w*)?|```[ \t]*$/im).filter((_, index) => index % 2 === 1);

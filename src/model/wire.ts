@@ -2,7 +2,7 @@
 
 export type ContentPart = { type: 'text'; text: string } | { type: 'image_url'; image_url: { url: string } };
 
-export interface SentCall {
+interface SentCall {
   id: string;
   type: 'function';
   function: { name: string; arguments: string };
@@ -56,7 +56,7 @@ export type ReportedUsage = Loose<{
 }>;
 
 /** `message` stands in for `delta` when a provider answers without streaming. */
-export type Choice = Loose<{
+type Choice = Loose<{
   index: number;
   delta: Delta;
   message: Delta;

@@ -27,7 +27,7 @@ function addRounds(journal, count, tokens) {
 describe('is due', () => {
   const afterCount = (input_tokens, model = modelConfig()) => {
     const journal = new Journal(model).start('Go');
-    addRounds(journal, 3, 20_000);
+    addRounds(journal, 4, 15_000);
     journal.round('Short', { usage: { input_tokens, output_tokens: 5 } });
     return journal;
   };

@@ -136,6 +136,13 @@ describe('half a reply fails the attempt', () => {
   });
 });
 
+test('https to a server that speaks plain HTTP is not tried again', async () => {
+  const { model } = await scriptedProvider(() => 'Hi');
+  await expect(ask({ ...model, base_url: model.base_url.replace('http', 'https') })).rejects.toMatchObject({
+    kind: 'fatal',
+  });
+});
+
 test("an abort rejects with the signal's reason and hangs up", async () => {
   const { model, requests } = await scriptedProvider((request) => thenSilence('Hello', request));
   const controller = new AbortController();
