@@ -6,10 +6,10 @@ import { makeWorkspace, requireWorkspace, sessionFolder, taskFolder, workspaceFo
 import { readGuidance } from '../workspace/guidance.ts';
 import { JOB_LIMITS, type JobLimits, Jobs } from '../workspace/jobs.ts';
 import { type Root, WORKSPACE_MOUNT } from '../workspace/paths.ts';
-import { findSandbox, type Sandbox } from '../workspace/sandbox.ts';
+import { privatePaths } from '../workspace/private-paths.ts';
+import { findSandbox } from '../workspace/sandbox.ts';
 import { type Mask, maskFor } from '../workspace/secrets.ts';
-import { closeSession, openSession, requireOpen } from '../workspace/sessions.ts';
-import { privatePaths } from '../workspace/toolchains.ts';
+import { closeSession, openSession, promiseSandboxing, requireOpen } from '../workspace/sessions.ts';
 import { noSuchTool, toolNamed } from './catalog.ts';
 import { findJob } from './job.ts';
 import { reportOnJob } from './job-report.ts';
@@ -33,8 +33,7 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
   const dataDir = resolve(options.dataDir);
   const folder = options.folder && resolve(options.folder);
   const jobs = new Jobs(dataDir, { ...JOB_LIMITS, ...options.jobLimits });
-  let sandbox: Promise<Sandbox> | undefined;
-  const getSandbox = () => (sandbox ??= findSandbox(dataDir, options.sandbox));
+  const getSandbox = () => findSandbox(dataDir, options.sandbox);
 
   const rootOf = (session: Session): Root =>
     folder
@@ -66,6 +65,7 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
 
     async describe(session) {
       const [guidance, { sandboxing }] = await Promise.all([readGuidance(rootOf(session)), getSandbox()]);
+      await promiseSandboxing(sessionFolder(dataDir, session), sandboxing);
       return { guidance, sandbox: sandboxing };
     },
 
@@ -95,7 +95,7 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
         if (!job) return [{ id, text: `[${id}: Ended. Its output is no longer kept.]` }];
         // Attaching is what notices a job whose supervisor has died.
         await (stop ? jobs.stop(job) : jobs.wait(job, { until: () => true }));
-        const { ending, output } = await reportOnJob(job);
+        const { ending, output } = reportOnJob(job);
         return ending ? [{ id, text: maskFor(secrets)(output) }] : [];
       };
       return (await Promise.all(ids.map(report))).flat();

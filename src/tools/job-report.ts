@@ -11,18 +11,18 @@ export interface Report extends ToolResult {
 }
 
 /** The output, and a last line on how the job ended unless that was plain success. */
-export async function reportOnCommand(job: Job): Promise<Report> {
-  const ending = await endingOf(job);
-  const output = await outputOf(job);
+export function reportOnCommand(job: Job): Report {
+  const ending = endingOf(job);
+  const output = outputOf(job);
   const [status, verdict] = judge(ending);
   if (status === 'ok') return { status, ending, output: output || '[No output.]' };
   return { status, ending, output: `${output.replace(/[^\n]$/, '$&\n')}[${verdict}]` };
 }
 
 /** How the job stands, and then its output. */
-export async function reportOnJob(job: Job, offset?: number): Promise<Report> {
-  const ending = await endingOf(job);
-  const output = offset === undefined ? await outputOf(job) : await outputFrom(job, offset);
+export function reportOnJob(job: Job, offset?: number): Report {
+  const ending = endingOf(job);
+  const output = offset === undefined ? outputOf(job) : outputFrom(job, offset);
   const [status, verdict] = judge(ending);
   return { status, ending, output: `[${job.id}: ${verdict}]\n${output || '[No output.]'}` };
 }
@@ -57,18 +57,18 @@ function signalIn(code: number): string {
   return signal ? `: killed by ${signal[0]}` : '';
 }
 
-async function outputOf(job: Job): Promise<string> {
-  const { total, tail } = await readTail(job, ROOM.bytes);
+function outputOf(job: Job): string {
+  const { total, tail } = readTail(job, ROOM.bytes);
   if (startOf(tail, ROOM).length === total) return tail.toString();
-  const start = startOf(await readHead(job, 0, ROOM.bytes), HALF_ROOM);
+  const start = startOf(readHead(job, 0, ROOM.bytes), HALF_ROOM);
   const end = endOf(tail.subarray(-(total - start.length)), HALF_ROOM);
   const remedy = `For more, call job with id "${job.id}", action "output" and offset ${start.length}.`;
   return withGap(start, total - start.length - end.length, remedy, end);
 }
 
-async function outputFrom(job: Job, offset: number): Promise<string> {
+function outputFrom(job: Job, offset: number): string {
   if (offset >= HEAD_BYTES) return `[Only the first ${HEAD_BYTES} bytes are kept. Send longer output to a file.]`;
-  const bytes = await readHead(job, offset, 2 * ROOM.bytes);
+  const bytes = readHead(job, offset, 2 * ROOM.bytes);
   const page = startOf(bytes, ROOM);
   const next = offset + page.length;
   return page.length < bytes.length || next === HEAD_BYTES ? `${page}\n[Go on with offset ${next}.]` : page.toString();

@@ -30,7 +30,7 @@ export const job = defineTool({
     const deadline = Date.now() + (action === 'wait' ? timeout_s * 1000 : 0);
     if (action === 'kill') await jobs.stop(found);
     else await jobs.wait(found, { signal, until: () => Date.now() >= deadline });
-    const { status, output, ending } = await reportOnJob(found, offset && Math.floor(offset));
+    const { status, output, ending } = reportOnJob(found, offset && Math.floor(offset));
     return {
       status: action === 'kill' || status === 'cancelled' ? 'ok' : status,
       output,

@@ -13,7 +13,14 @@ const MAX_LINE_CHARS = 500;
 const TIMEOUT_MS = 60_000;
 
 /** Hidden files count, and a .gitignore does with or without a repository; one above the workspace does not. */
-const FILE_RULES = ['--no-config', '--hidden', '--no-require-git', '--no-ignore-global', '--no-messages'];
+const FILE_RULES = [
+  '--no-ignore-messages',
+  '--no-config',
+  '--hidden',
+  '--no-require-git',
+  '--no-ignore-global',
+  '--no-messages',
+];
 
 export const Glob = Argument.max(4096);
 
@@ -38,8 +45,8 @@ export async function ripgrep(call: Call, query: Query, signal: AbortSignal): Pr
   const hidden = (call.root.hidden ?? []).filter((path) => isWithin(path, root)).map((path) => path.slice(root.length));
   const args = [
     ...FILE_RULES,
-    ...(call.sandbox.sandboxing.mode === 'isolated' ? [] : ['--no-ignore-parent']),
-    ...(query.glob ? [globArgument(query.glob, target)] : []),
+    ...(call.sandbox.sandboxing.mode === 'isolated' ? [] : ['--no-ignore-parent', '--ignore-file=.gitignore']),
+    ...(query.glob ? globArguments(query.glob, target) : []),
     ...['.git', ...hidden].map((name) => `--glob=!${name}`),
     ...query.args,
     `./${target}`,
@@ -69,9 +76,12 @@ export async function ripgrep(call: Call, query: Query, signal: AbortSignal): Pr
   }
 }
 
-/** Ripgrep reads a glob with a slash from the workspace's top. People mean it from `path` just as often. */
-function globArgument(glob: string, target: string): string {
+function globArguments(glob: string, target: string): string[] {
+  // As a --glob, "*" would outrank .gitignore and lead into node_modules. As a file type it does not.
+  const name = /^(?:\*\*\/)?([^/:!]+)$/.exec(glob)?.[1];
+  if (name) return [`--type-add=wanted:${name}`, '--type=wanted'];
+  // Ripgrep reads a glob with a slash from the workspace's top. People mean it from `path` just as often.
   const [, not = '', pattern = ''] = /^(!?)(?:\.\/)?(.*)$/s.exec(glob) ?? [];
   const fromTop = target === '.' || !pattern.includes('/') || pattern.startsWith(`${target}/`);
-  return `--glob=${not}${fromTop ? '' : `${target.replace(/[\\*?[\]{}!]/g, '\\$&')}/`}${pattern}`;
+  return [`--glob=${not}${fromTop ? '' : `${target.replace(/[\\*?[\]{}!]/g, '\\$&')}/`}${pattern}`];
 }

@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { followOutput } from '../workspace/job-output.ts';
 import { hasStarted, jobOfStep } from '../workspace/jobs.ts';
-import { isOpen } from '../workspace/sessions.ts';
+import { isOpen, keepsPromise } from '../workspace/sessions.ts';
 import { reportOnCommand } from './job-report.ts';
-import { Argument, defineTool } from './tool.ts';
+import { Argument, defineTool, mistake } from './tool.ts';
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 export const Timeout = z
@@ -45,10 +45,13 @@ export const shell = defineTool({
   async run({ command: text, timeout_s, background = false, network = false }, call, { signal, output }) {
     const { request, workspace, task } = call;
     const job = jobOfStep(call.session, request.step);
+    if (!hasStarted(job) && !keepsPromise(call.session, call.sandbox.sandboxing, network)) {
+      throw mistake('Not started: this worker lacks the sandbox that the command was permitted with. Try again.');
+    }
     const command = {
       text,
       background,
-      launch: call.sandbox.shell({ workspace, task, network }),
+      launch: await call.sandbox.shell({ workspace, task, network }),
       folder: workspace.source,
       variables: join(task, 'variables'),
       env: request.env,
@@ -56,7 +59,10 @@ export const shell = defineTool({
       timeoutSeconds: timeout_s ?? (background ? undefined : DEFAULT_TIMEOUT_SECONDS),
     };
     const passOnOutput = followOutput(job, output);
-    const until = background ? () => hasStarted(job) : () => passOnOutput().then(() => false);
+    const until = () => {
+      if (!background) passOnOutput();
+      return background && hasStarted(job);
+    };
     await call.jobs.run(job, command, { signal, until });
     if (!background || !hasStarted(job)) return reportOnCommand(job);
     return { status: 'ok', output: `Started ${job.id} in the background.`, job: { id: job.id, ended: false } };

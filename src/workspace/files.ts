@@ -6,7 +6,7 @@ import { Refusal } from '../domain/errors.ts';
 import { MAX_UPLOAD_BYTES } from '../domain/limits.ts';
 import type { FileEntry } from '../domain/views.ts';
 import { atPath, type Place, pathTo, type Root } from './paths.ts';
-import { HAS_PROC, ifPresent } from './system.ts';
+import { HAS_PROC, ifPresent, inBatches } from './system.ts';
 
 export type Entry =
   | { type: 'directory'; entries: FileEntry[] }
@@ -20,7 +20,6 @@ export interface OpenFile {
 
 /** Without O_NONBLOCK, opening a FIFO would wait for a writer. */
 const OPEN_FOR_READING = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-const STATS_AT_ONCE = 256;
 
 export const openEntry = (root: string, path: string): Promise<Entry> =>
   atPath({ path: root }, path, {}, async (place) => {
@@ -117,12 +116,7 @@ export async function listFolder(place: Place): Promise<FileEntry[]> {
       const stats = await ifPresent(lstat(`${folder}/${name}`));
       return stats ? [entryOf(name, stats)] : [];
     };
-    const names = (await readdir(folder)).sort();
-    const entries: FileEntry[] = [];
-    for (let at = 0; at < names.length; at += STATS_AT_ONCE) {
-      entries.push(...(await Promise.all(names.slice(at, at + STATS_AT_ONCE).map(describe))).flat());
-    }
-    return entries;
+    return (await inBatches((await readdir(folder)).sort(), describe)).flat();
   } finally {
     await handle.close();
   }

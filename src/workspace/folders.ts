@@ -3,6 +3,7 @@
 //   workspaces/<name>, owners/<hash>/<name>    the users' files
 //   tasks/<uid>/{home,tmp,variables,baseline}  what a task keeps between turns
 //   tasks/<uid>/sessions/<id>/jobs/<job>       what lasts for one turn
+//   etc/<version>                              the sandbox's /etc
 //   slots/<machine>                            one lock for each running job
 import { createHash } from 'node:crypto';
 import { chmod, mkdir, readdir, rm, stat } from 'node:fs/promises';

@@ -1,40 +1,39 @@
-import { open, readFile, stat } from 'node:fs/promises';
+import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { MAX_LIVE_OUTPUT_CHARS } from '../domain/limits.ts';
-import { readBytes } from './files.ts';
 import type { Job } from './jobs.ts';
-import { ifPresent } from './system.ts';
+
+const headSize = (job: Job): number => statSync(join(job.folder, 'head'), { throwIfNoEntry: false })?.size ?? 0;
 
 /** Up to `length` bytes from the part of the output that is kept from its start. */
-export async function readHead(job: Job, position: number, length: number): Promise<Buffer> {
-  const handle = await ifPresent(open(join(job.folder, 'head')));
-  if (!handle) return Buffer.alloc(0);
+export function readHead(job: Job, position: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(Math.max(Math.min(length, headSize(job) - position), 0));
+  if (bytes.length === 0) return bytes;
+  const file = openSync(join(job.folder, 'head'), 'r');
   try {
-    return await readBytes(handle, position, length);
+    return bytes.subarray(0, readSync(file, bytes, { position }));
   } finally {
-    await handle.close();
+    closeSync(file);
   }
 }
 
 /** How much the job has written so far, and the last `length` bytes of it. */
-export async function readTail(job: Job, length: number): Promise<{ total: number; tail: Buffer }> {
-  const size = (await ifPresent(stat(join(job.folder, 'head'))))?.size ?? 0;
-  const overflow = size > length ? await ifPresent(readFile(join(job.folder, 'tail'))) : undefined;
-  if (overflow)
+export function readTail(job: Job, length: number): { total: number; tail: Buffer } {
+  if (existsSync(join(job.folder, 'tail'))) {
+    const overflow = readFileSync(join(job.folder, 'tail'));
     return { total: Number.parseInt(overflow.toString('latin1', 0, 20), 10), tail: overflow.subarray(-length) };
-  const kept = Math.min(size, length);
-  return { total: size, tail: kept > 0 ? await readHead(job, size - kept, kept) : Buffer.alloc(0) };
+  }
+  const total = headSize(job);
+  const kept = Math.min(total, length);
+  return { total, tail: readHead(job, total - kept, kept) };
 }
 
 /** Gives a function that passes on whatever output is new, in whole characters. */
-export function followOutput(job: Job, emit: (text: string) => void): () => Promise<void> {
+export function followOutput(job: Job, emit: (text: string) => void): () => void {
   const decoder = new TextDecoder();
   let position = 0;
-  return async () => {
-    const size = (await ifPresent(stat(join(job.folder, 'head'))))?.size ?? 0;
-    const length = Math.min(size, MAX_LIVE_OUTPUT_CHARS) - position;
-    if (length <= 0) return;
-    const bytes = await readHead(job, position, length);
+  return () => {
+    const bytes = readHead(job, position, MAX_LIVE_OUTPUT_CHARS - position);
     position += bytes.length;
     const text = decoder.decode(bytes, { stream: true });
     if (text) emit(text);

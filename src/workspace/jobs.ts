@@ -1,9 +1,9 @@
 // Starting a job and attaching to it are the same act: spawn a supervisor, which waits for its turn at the lock.
+// A job's files are small, and are handled synchronously: each trip to the thread pool would cost more than the call.
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../domain/errors.ts';
@@ -13,7 +13,7 @@ import type { Launch } from './sandbox.ts';
 import { markOf, requireOpen } from './sessions.ts';
 import { shellEnvironment } from './shell.ts';
 import { SUPERVISOR } from './supervisor.ts';
-import { codeOf, findProgram, ifPresent, MACHINE } from './system.ts';
+import { codeOf, findProgram, MACHINE } from './system.ts';
 
 export interface Job {
   id: string;
@@ -52,9 +52,9 @@ export const jobOfStep = (session: string, step: string): Job => jobNamed(sessio
 export const hasStarted = (job: Job): boolean => existsSync(join(job.folder, 'started'));
 export const hasEnded = (job: Job): boolean => existsSync(join(job.folder, 'exit'));
 
-export async function endingOf(job: Job): Promise<Ending | undefined> {
-  const text = await ifPresent(readFile(join(job.folder, 'exit'), 'utf8'));
-  if (text === undefined) return undefined;
+export function endingOf(job: Job): Ending | undefined {
+  if (!hasEnded(job)) return undefined;
+  const text = readFileSync(join(job.folder, 'exit'), 'utf8');
   const [kind, ...detail] = text.trim().split(' ');
   // An empty file is what a power cut leaves.
   return { kind: (kind || 'lost') as Ending['kind'], detail: detail.join(' ') };
@@ -63,7 +63,7 @@ export async function endingOf(job: Job): Promise<Ending | undefined> {
 export interface Wait {
   signal?: AbortSignal;
   /** Called whenever the job's folder has changed. True ends the wait before the job does. */
-  until?(): boolean | Promise<boolean>;
+  until?(): boolean;
 }
 
 /** This process's supervisors: at most one for each job. */
@@ -80,10 +80,11 @@ export class Jobs {
   /** Starts the command unless that was done before, and waits. */
   async run(job: Job, command: Command, wait: Wait): Promise<void> {
     if (!hasStarted(job)) {
-      await Promise.all([makeFolder(job), mkdir(this.#slots, { recursive: true })]);
+      mkdirSync(this.#slots, { recursive: true });
+      makeFolder(job);
       const draft = join(job.folder, `command.${randomUUID()}`);
-      await writeFile(draft, command.text);
-      await rename(draft, join(job.folder, 'command'));
+      writeFileSync(draft, command.text);
+      renameSync(draft, join(job.folder, 'command'));
     }
     await this.#wait(job, wait, command);
   }
@@ -95,8 +96,8 @@ export class Jobs {
   /** Ends the job. One that has not started never will. */
   async stop(job: Job): Promise<void> {
     if (hasEnded(job)) return;
-    await makeFolder(job);
-    await writeFile(join(job.folder, 'stop'), '');
+    makeFolder(job);
+    writeFileSync(join(job.folder, 'stop'), '');
     await this.#wait(job, {});
   }
 
@@ -123,7 +124,7 @@ export class Jobs {
               changes.notice();
             });
         }
-        if ((await until?.()) || ended) return;
+        if (until?.() || ended) return;
         signal?.throwIfAborted();
         if (!existsSync(job.folder)) requireOpen(job.session);
       }
@@ -163,8 +164,10 @@ export class Jobs {
 }
 
 /** Never makes the session's folder: once that is gone, nothing can start. */
-async function makeFolder(job: Job): Promise<void> {
-  await mkdir(job.folder).catch((error) => {
+function makeFolder(job: Job): void {
+  try {
+    mkdirSync(job.folder);
+  } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
-  });
+  }
 }

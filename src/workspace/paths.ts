@@ -5,7 +5,7 @@ import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promis
 import { isAbsolute, join } from 'node:path';
 import { Refusal } from '../domain/errors.ts';
 import { workspaceGone } from './folders.ts';
-import { codeOf, HAS_PROC, isWithin } from './system.ts';
+import { codeOf, HAS_PROC, isWithin, unless } from './system.ts';
 
 /** Where sandboxed commands see a server workspace. */
 export const WORKSPACE_MOUNT = '/workspace';
@@ -122,12 +122,6 @@ async function walk({ root, top, below, makeParents }: Walk, path: string): Prom
 }
 
 const linkTarget = (path: string): Promise<string | undefined> => readlink(path).catch(unless('EINVAL', 'ENOENT'));
-
-const unless =
-  (...codes: string[]) =>
-  (error: unknown): undefined => {
-    if (!codes.includes(codeOf(error) ?? '')) throw error;
-  };
 
 const tooLong = () => new Refusal(400, 'invalid_path', 'The path is too long.');
 

@@ -1,14 +1,14 @@
 import { execFile } from 'node:child_process';
 import { constants } from 'node:fs';
-import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../domain/errors.ts';
 import type { Sandboxing } from '../domain/tools.ts';
-import { etcPaths, type Mount, mountArguments, readOnly } from './mounts.ts';
+import { HOME, prepareEtc } from './etc.ts';
+import { type Mount, planMounts, readOnly } from './mounts.ts';
 import { SHELL_ARGUMENTS } from './shell.ts';
-import { codeOf, findProgram, MACHINE, mayAccess } from './system.ts';
-import { commandPath, findToolchains } from './toolchains.ts';
+import { findProgram, MACHINE, mayAccess } from './system.ts';
+import { toolchainEnv } from './toolchains.ts';
 
 /** How to start a command: what the supervisor runs, what it must know, and the command's first variables. */
 export interface Launch {
@@ -19,12 +19,10 @@ export interface Launch {
 
 export interface Sandbox {
   sandboxing: Sandboxing;
-  shell(place: { workspace: Mount; task: string; network: boolean }): Launch;
-  /** Runs one of our own programs on a workspace, so that no symlink there can lead it anywhere else. */
+  shell(place: { workspace: Mount; task: string; network: boolean }): Promise<Launch>;
+  /** Wraps one of our own programs that walks a workspace, so that no symlink there can lead it anywhere else. */
   confine(argv: string[], folder: string, mounts: Mount[]): string[];
 }
-
-const HOME = '/home/task';
 
 const ISOLATION = [
   ...['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
@@ -33,39 +31,25 @@ const ISOLATION = [
   ...['--uid', '1000', '--gid', '1000', '--proc', '/proc', '--dev', '/dev'],
 ];
 
-const TASK_FILES = {
-  'home/.gitconfig': '[user]\n\tname = Holdfast\n\temail = holdfast@localhost\n[init]\n\tdefaultBranch = main\n',
-  'etc/passwd': `task:x:1000:1000::${HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n`,
-  'etc/group': 'task:x:1000:\nnogroup:x:65534:\n',
-  'etc/hosts': '127.0.0.1 localhost sandbox\n::1 localhost\n',
-  // Where slirp4netns passes questions on to the host's resolver.
-  'etc/resolv.conf': 'nameserver 10.0.2.3\n',
-};
+const detected = new Map<string, Promise<Sandbox>>();
 
-/** Makes the folders and files that a task's commands find around them, leaving alone what is there. */
-export async function furnish(task: string): Promise<void> {
-  await mkdir(task, { recursive: true, mode: 0o700 });
-  await Promise.all(['home', 'tmp', 'etc'].map((name) => mkdir(join(task, name), { recursive: true })));
-  await Promise.all(
-    Object.entries(TASK_FILES).map(([name, content]) =>
-      writeFile(join(task, name), content, { flag: 'wx' }).catch((error) => {
-        if (codeOf(error) !== 'EEXIST') throw error;
-      }),
-    ),
-  );
+/** Tries the machine out once for each data folder. */
+export function findSandbox(dataDir: string, setting: 'auto' | 'external'): Promise<Sandbox> {
+  if (setting === 'external') return Promise.resolve(bare({ mode: 'external' }));
+  const sandbox = detected.get(dataDir) ?? detect(dataDir);
+  detected.set(dataDir, sandbox);
+  return sandbox;
 }
 
-export async function findSandbox(dataDir: string, setting: 'auto' | 'external'): Promise<Sandbox> {
-  if (setting === 'external') return bare({ mode: 'external' });
+async function detect(dataDir: string): Promise<Sandbox> {
   const none = (reason: string) => bare({ mode: 'none', reason });
   if (process.platform !== 'linux') return none('the sandbox needs Linux');
   const [bwrap, nsenter] = [findProgram('bwrap'), findProgram('nsenter')];
   if (!bwrap) return none('bubblewrap (bwrap) is not installed');
   if (!nsenter) return none('nsenter (from util-linux) is not installed');
   try {
-    // One inside the other, as a command runs inside its session's network namespace.
-    const outer = ['--unshare-user', '--unshare-net', '--dev-bind', '/', '/'];
-    await promisify(execFile)(bwrap, [...outer, bwrap, ...ISOLATION, '--ro-bind', '/', '/', bwrap, '--version']);
+    const args = ['--ro-bind', '/', '/', ...ISOLATION, '--unshare-net', bwrap, '--version'];
+    await promisify(execFile)(bwrap, args, { env: {} });
   } catch (error) {
     return none(`bubblewrap cannot make a sandbox here (${messageOf(error).trim().split('\n').at(-1)})`);
   }
@@ -77,15 +61,15 @@ const bash = () => [findProgram('bash') ?? 'bash', ...SHELL_ARGUMENTS];
 function bare(sandboxing: Sandboxing): Sandbox {
   return {
     sandboxing,
-    shell: ({ workspace, task }) => ({
+    shell: async ({ workspace, task }) => ({
       argv: bash(),
       settings: {},
       env: {
-        PATH: commandPath().join(':'),
+        ...toolchainEnv(),
         HOME: join(task, 'home'),
         TMPDIR: join(task, 'tmp'),
         USER: process.env.USER ?? 'task',
-        // A data folder inside a checkout must not make that checkout the workspace's repository.
+        // A data folder inside a checkout must not make that checkout a server workspace's repository.
         ...(workspace.source !== workspace.target && { GIT_CEILING_DIRECTORIES: dirname(workspace.source) }),
       },
     }),
@@ -94,15 +78,15 @@ function bare(sandboxing: Sandboxing): Sandbox {
 }
 
 function isolated(dataDir: string, bwrap: string, nsenter: string): Sandbox {
-  const toolchains = findToolchains(dataDir);
-  const tools = toolchains.paths.map(readOnly);
-  const etc = etcPaths().map(readOnly);
+  const mountArguments = planMounts(dataDir);
+  const [shell, env] = [bash(), { ...toolchainEnv(), HOME, USER: 'task' }];
   const slirp = findProgram('slirp4netns');
   const network_problem = networkProblem(slirp);
-  const wrap = (folder: string, mounts: Mount[], argv: string[]) => [
-    ...[bwrap, ...ISOLATION, ...mountArguments(dataDir, mounts)],
+  const wrap = (argv: string[], folder: string, mounts: Mount[]) => [
+    ...[...ISOLATION, ...mountArguments(mounts)],
     ...['--remount-ro', '/', '--chdir', folder, ...argv],
   ];
+  let etc: Promise<string> | undefined;
 
   // Approved commands share a second namespace: a way out of the first would serve its unapproved jobs too.
   const namespace = (network: boolean): Record<string, string> => {
@@ -112,25 +96,22 @@ function isolated(dataDir: string, bwrap: string, nsenter: string): Sandbox {
 
   return {
     sandboxing: { mode: 'isolated', ...(network_problem && { network_problem }) },
-    shell({ workspace, task, network }) {
-      const own = (name: string): Mount => ({ source: join(task, 'etc', name), target: join('/etc', name) });
-      const names = (network && network_problem ? ['/etc/hosts', '/etc/resolv.conf'].map(readOnly) : undefined) ?? [
-        own('hosts'),
-        ...(network ? [own('resolv.conf')] : []),
-      ];
+    async shell({ workspace, task, network }) {
+      etc ??= prepareEtc(dataDir).catch((error) => {
+        etc = undefined;
+        throw error;
+      });
       const mounts = [
-        ...[...tools, ...etc, own('passwd'), own('group'), ...names],
+        { source: await etc, target: '/etc' },
+        ...(network && network_problem ? [readOnly('/etc/resolv.conf')] : []),
         { source: join(task, 'home'), target: HOME, writable: true },
         { source: join(task, 'tmp'), target: '/tmp', writable: true },
         workspace,
       ];
-      return {
-        argv: wrap(workspace.target, mounts, bash()),
-        settings: { bwrap, nsenter, ...namespace(network) },
-        env: { ...toolchains.env, HOME, USER: 'task' },
-      };
+      const settings = { bwrap, nsenter, ...namespace(network) };
+      return { argv: [bwrap, ...wrap(shell, workspace.target, mounts)], settings, env };
     },
-    confine: (argv, folder, mounts) => wrap(folder, [...tools, ...mounts], argv).toSpliced(1, 0, '--unshare-net'),
+    confine: (argv, folder, mounts) => [bwrap, '--unshare-net', ...wrap(argv, folder, mounts)],
   };
 }
 

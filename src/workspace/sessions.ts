@@ -1,21 +1,41 @@
 // A session is open while the file `open` is in its folder. Supervisors on every host watch that file.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Session } from '../domain/tools.ts';
+import type { Sandboxing, Session } from '../domain/tools.ts';
 import { digest, removeTree, sessionFolder, taskFolder } from './folders.ts';
-import { furnish } from './sandbox.ts';
 import { CLOSER } from './supervisor.ts';
-import { findProgram, ifPresent, MACHINE } from './system.ts';
+import { findProgram, ifPresent, MACHINE, unless } from './system.ts';
+
+/** With this a commit works at once. A repository's own settings, and the task's variables, outrank it. */
+const GITCONFIG = '[user]\n\tname = Holdfast\n\temail = holdfast@localhost\n[init]\n\tdefaultBranch = main\n';
 
 export async function openSession(dataDir: string, session: Session): Promise<void> {
-  const folder = sessionFolder(dataDir, session);
+  const [task, folder] = [taskFolder(dataDir, session.task_uid), sessionFolder(dataDir, session)];
   if (isOpen(folder)) return;
-  await furnish(taskFolder(dataDir, session.task_uid));
-  await mkdir(join(folder, 'jobs'), { recursive: true });
+  await mkdir(task, { recursive: true, mode: 0o700 });
+  const folders = [join(task, 'home'), join(task, 'tmp'), join(folder, 'jobs')];
+  await Promise.all(folders.map((path) => mkdir(path, { recursive: true })));
+  await writeFile(join(task, 'home/.gitconfig'), GITCONFIG, { flag: 'wx' }).catch(unless('EEXIST', 'EACCES'));
   await writeFile(join(folder, 'open'), '');
+}
+
+/** Notes how commands are isolated, as that is what they will be permitted by. */
+export async function promiseSandboxing(folder: string, sandboxing: Sandboxing): Promise<void> {
+  await ifPresent(writeFile(join(folder, 'promised'), String(isolationLevel(sandboxing))));
+}
+
+/** A command that needed no approval on one worker must not run bare on another. */
+export function keepsPromise(folder: string, sandboxing: Sandboxing, network: boolean): boolean {
+  const promised = existsSync(join(folder, 'promised')) ? Number(readFileSync(join(folder, 'promised'), 'utf8')) : 0;
+  return isolationLevel(sandboxing) >= Math.min(promised, network ? 2 : 1);
+}
+
+function isolationLevel(sandboxing: Sandboxing): number {
+  if (sandboxing.mode === 'none') return 0;
+  return sandboxing.mode === 'isolated' && sandboxing.network_problem ? 1 : 2;
 }
 
 export const isOpen = (folder: string): boolean => existsSync(join(folder, 'open'));

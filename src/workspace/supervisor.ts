@@ -42,9 +42,10 @@ sub publish {
 
 # Outside the sandbox, a process that has left its group is still known by its environment.
 sub kill_strays {
-  my ($mark) = @_;
+  my ($mark, $lowest) = @_;
   opendir(my $proc, '/proc') or return;
-  kill KILL => grep { /^\d+$/ && $_ != $$ && index("\0" . slurp("/proc/$_/environ"), "\0HOLDFAST_JOB=$mark") >= 0 } readdir $proc;
+  my @pids = grep { /^\d+$/ && $_ > $lowest } readdir $proc;
+  kill KILL => grep { index("\0" . slurp("/proc/$_/environ"), "\0HOLDFAST_JOB=$mark") >= 0 } @pids;
 }
 `;
 
@@ -170,26 +171,31 @@ sub free_slot {
 }
 
 sub launch {
-  my ($output, $variables) = @_;
+  my ($word, $output, $variables) = @_;
   my $pid = fork // die "cannot fork: $!\n";
   setpgrp($pid, $pid);
   return $pid if $pid;
-  open STDIN, '<', "$job/command";
+  open STDIN, '<&', $word;
   open STDOUT, '>&', $output;
   open STDERR, '>&', $output;
+  open(my $command, '<', "$job/command");
   open(my $saved, '>', $set{background} ? '/dev/null' : "$job/variables");
-  @ENV{qw(HOLDFAST_JOB HOLDFAST_LOAD HOLDFAST_SAVE)} = ("$mark/", inherited($variables), inherited($saved));
+  @ENV{qw(HOLDFAST_COMMAND HOLDFAST_LOAD HOLDFAST_SAVE)} = map { inherited($_) } $command, $variables, $saved;
+  $ENV{HOLDFAST_JOB} = "$mark/";
   chdir($set{folder}) and exec { $argv[0] } @argv;
   print STDERR "cannot run $argv[0] in $set{folder}: $!\n";
   exit 127;
 }
 
+sub children { my @pids = split ' ', slurp("/proc/$_[0]/task/$_[0]/children"); @pids }
+
 # In the sandbox the command's group is led by bubblewrap's child, and all else dies with that.
 sub signal_tree {
   my ($signal, $pid) = @_;
-  my @inner = $set{bwrap} ? split(' ', slurp("/proc/$pid/task/$pid/children")) : ();
-  kill $signal => map { -$_ } @inner;
-  kill $signal => @inner, -$pid if $signal eq 'KILL' || !@inner;
+  my ($inner) = $set{bwrap} ? children($pid) : ();
+  $signal = 'KILL' if $set{bwrap} && !($inner && children($inner));
+  kill $signal => -$inner if $inner;
+  kill $signal => $inner // (), -$pid if $signal eq 'KILL' || !$inner;
 }
 
 sub watch {
@@ -213,7 +219,8 @@ sub watch {
   }
   $ending //= 'code ' . ($? & 127 ? 128 + ($? & 127) : $? >> 8);
   kill KILL => -$pid;
-  kill_strays("$mark/") unless $set{bwrap};
+  # After a short command only newer pids need a look, unless the numbers have wrapped around.
+  kill_strays("$mark/", time - $^T < 2 && (split ' ', slurp('/proc/loadavg'))[4] >= $pid ? $pid : 0) unless $set{bwrap};
   $alarmed = 0;
   alarm 1;
   1 while $pipe && !$alarmed && (pump($pipe, $TICK) // 1);
@@ -240,10 +247,15 @@ sub run_job {
   open($variables, '<', $set{variables}) or open($variables, '<', '/dev/null');
   open($head, '>', "$job/head") and open(my $started, '>', "$job/started") or die "cannot write in $job: $!\n";
   pipe(my $pipe, my $output);
-  my $pid = launch($output, $variables);
+  pipe(my $word, my $go);
+  my $pid = launch($word, $output, $variables);
   close $output;
+  # While the sandbox is being built, make the claim outlast a power cut.
+  eval { require XSLoader; XSLoader::load('IO'); IO::Handle::sync($started) };
+  syswrite $go, "\n";
   my $ending = watch($pid, $pipe);
-  rename("$job/variables", $set{variables}) if $ending =~ /^code/ && slurp("$job/variables") =~ /\0\0\z/;
+  my $saved = slurp("$job/variables");
+  rename("$job/variables", $set{variables}) if $ending =~ /^code/ && $saved =~ /\0\0\z/ && $saved ne slurp($set{variables});
   return $ending;
 }
 `;

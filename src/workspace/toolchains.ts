@@ -1,103 +1,86 @@
 // What a sandboxed command sees of the machine: the system's programs, and the toolchains on PATH.
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
-import { isWithin, searchPath } from './system.ts';
+import { basename, dirname, join } from 'node:path';
+import type { PrivatePaths } from './private-paths.ts';
+import { isWithin, namesIn, realPathOf, searchPath } from './system.ts';
 
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/nix/store', '/gnu/store'];
 
-/** What programs need from beside their `bin` or `shims`. The rest stays out: Cargo, for one, keeps its token there. */
-const TOOLCHAIN_PARTS =
-  /^(s?bin|shims|lib(64|exec)?|include|share|ssl|conf|versions?|installs|plugins|pyvenv\.cfg|Cellar|opt|x86_64-.*|aarch64-.*)$/;
-const GO_PARTS = /^(pkg|src|go\.env|VERSION)$/;
+/** A folder with one of these is an installation and nothing else: of pyenv and its kin, conda, Node, a JDK, Go. */
+const INSTALLATION_SIGNS = ['shims', 'conda-meta', 'include/node', 'lib/jvm.cfg', 'pkg/tool'];
+/** Even there, these can hold a registry's token. */
+const INSTALLATION_SECRETS = ['etc/npmrc', 'etc/conda', '.condarc', 'pip.conf'];
+/** From any other folder, only what programs need beside their `bin`. Cargo, for one, keeps its token there. */
+const PARTS = ['lib', 'lib64', 'libexec', 'include', 'share', 'pyvenv.cfg', 'Cellar', 'opt'];
 /** In ~/.local, `share` also holds keyrings and the data of every application. */
 const USER_PARTS = ['lib', 'pipx', 'share/pipx', 'share/uv/python', 'share/uv/tools'];
 
-/** Version managers find their installations from $HOME, which is another one in the sandbox. */
-const MANAGERS = [
-  { variable: 'RUSTUP_HOME', folder: '.rustup', parts: ['toolchains', 'settings.toml'] },
-  { variable: 'ASDF_DATA_DIR', folder: '.asdf', parts: [] },
-  { variable: 'VOLTA_HOME', folder: '.volta', parts: ['tools', 'layout.v3', 'layout.v4'] },
-  { variable: 'MISE_DATA_DIR', folder: '.local/share/mise', parts: [] },
-];
+/** Version managers find their installations from $HOME, which is another one for commands. */
+const MANAGERS = {
+  RUSTUP_HOME: '.rustup',
+  ASDF_DATA_DIR: '.asdf',
+  VOLTA_HOME: '.volta',
+  MISE_DATA_DIR: '.local/share/mise',
+};
 
 export interface Toolchains {
-  /** To mount read-only. */
-  paths: string[];
-  env: Record<string, string>;
-}
-
-export function realPathOf(path: string): string | undefined {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Where the service and its user keep what no command may read, as real paths. */
-export function privatePaths(dataDir: string): { data: string[]; folders: string[]; files: string[] } {
-  const real = (...paths: string[]) => [...new Set(paths.map((path) => realPathOf(path) ?? resolve(path)))];
-  return {
-    data: real(dataDir, process.env.HOLDFAST_DATA || '.holdfast'),
-    folders: real(homedir(), '.'),
-    files: real('.env', process.env.HOLDFAST_CONFIG || 'holdfast.yml'),
-  };
+  /** To mount read-only, and to cover up inside them. */
+  shown: string[];
+  withheld: string[];
 }
 
 /** PATH without the folders that npm adds for the service's own packages. */
-export const commandPath = (): string[] =>
+const commandPath = (): string[] =>
   [...new Set([...searchPath(), dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin'])].filter(
     (folder) => !folder.includes('/node_modules/'),
   );
 
-export function findToolchains(dataDir: string): Toolchains {
-  const { data, folders } = privatePaths(dataDir);
-  const holdsPrivate = (path: string) => [...data, ...folders].some((folder) => isWithin(folder, path));
+const managers = (): [variable: string, folder: string][] =>
+  Object.entries(MANAGERS)
+    .map(([variable, folder]): [string, string] => [variable, process.env[variable] ?? join(homedir(), folder)])
+    .filter(([, folder]) => existsSync(folder));
+
+export const toolchainEnv = (): Record<string, string> => ({
+  PATH: commandPath().join(':'),
+  ...Object.fromEntries(managers()),
+});
+
+export function findToolchains({ data, folders }: PrivatePaths): Toolchains {
   const mayShow = (path: string) => {
     const real = realPathOf(path);
-    return real !== undefined && !holdsPrivate(real) && !data.some((folder) => isWithin(real, folder));
+    if (real === undefined || data.some((folder) => isWithin(real, folder))) return false;
+    return !folders.some((folder) => isWithin(folder, real));
   };
-  const partsFor = (bin: string): string[] => {
+  const neededFor = (bin: string): string[] => {
     const prefix = dirname(bin);
     if (!/^(s?bin|shims|condabin)$/.test(basename(bin)) || !mayShow(prefix)) return [bin];
     if (basename(prefix) === '.local') return [bin, ...USER_PARTS.map((part) => join(prefix, part))];
-    const isGo = existsSync(join(prefix, 'pkg/tool'));
-    const parts = namesIn(prefix).filter((name) => TOOLCHAIN_PARTS.test(name) || (isGo && GO_PARTS.test(name)));
-    return [bin, ...parts.map((name) => join(prefix, name))];
+    if (INSTALLATION_SIGNS.some((sign) => existsSync(join(prefix, sign)))) return [prefix];
+    return [bin, ...PARTS.map((part) => join(prefix, part))];
   };
 
   const onPath = commandPath().filter(mayShow);
-  const bins = new Set([...onPath, ...onPath.flatMap(linkedBins)]);
-  const paths = [...bins].filter((bin) => !inSystem(bin, folders)).flatMap(partsFor);
-  const env: Record<string, string> = { PATH: onPath.join(':') };
-  for (const { variable, folder, parts } of MANAGERS) {
-    const root = process.env[variable] ?? join(homedir(), folder);
-    if (!mayShow(root)) continue;
-    env[variable] = root;
-    paths.push(...parts.map((part) => join(root, part)));
-  }
-  const shown = [...new Set(paths)].filter(mayShow);
-  return { paths: shown.filter((path) => !shown.some((other) => other !== path && isWithin(path, other))), env };
+  const bins = [...new Set([...onPath, ...onPath.flatMap(linkedBins)])].filter((bin) => !inSystem(bin, folders));
+  const paths = [...new Set([...bins.flatMap(neededFor), ...managers().map(([, folder]) => folder)])].filter(mayShow);
+  const secrets = [...paths, '/usr/local'].flatMap((path) => INSTALLATION_SECRETS.map((name) => join(path, name)));
+  return {
+    shown: paths.filter((path) => !paths.some((other) => other !== path && isWithin(path, other))),
+    withheld: secrets.flatMap((path) => realPathOf(path) ?? []),
+  };
 }
 
 /** Seen anyway, unless it lies in a private folder that is covered up, such as a home under /usr. */
 function inSystem(path: string, privateFolders: string[]): boolean {
   const system = SYSTEM_FOLDERS.find((folder) => isWithin(path, folder));
-  return system !== undefined && !privateFolders.some((folder) => isWithin(folder, system) && isWithin(path, folder));
+  if (system === undefined) return false;
+  return !privateFolders.some((folder) => folder !== system && isWithin(folder, system) && isWithin(path, folder));
 }
 
 /** The `bin` folders that links in this one lead to, as when ~/bin/node points into a version manager. */
 function linkedBins(bin: string): string[] {
   if (/^(\/usr)?\/s?bin$/.test(bin)) return [];
-  const targets = namesIn(bin).map((name) => dirname(realPathOf(join(bin, name)) ?? bin));
+  const programs = namesIn(bin).filter((name) => !/^(bwrap|slirp4netns)$/.test(name));
+  const targets = programs.map((name) => dirname(realPathOf(join(bin, name)) ?? bin));
   return targets.filter((folder) => basename(folder) === 'bin' && !folder.includes('/node_modules/'));
-}
-
-export function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
 }
