@@ -48,8 +48,9 @@ async function updateIndex({ git }: Repository, args: string[], entries: string[
 
 async function changesTo({ git }: Repository): Promise<{ deleted: string[]; modified: string[] }> {
   const fields = await namesFrom(git(['diff-files', '-z', '--name-status', '--ignore-submodules=dirty']));
-  const named = (wanted: (status?: string) => boolean) => fields.filter((_, at) => at % 2 && wanted(fields[at - 1]));
-  return { deleted: named((status) => status === 'D'), modified: named((status) => status !== 'D') };
+  const named = (statuses: string) => fields.filter((_, at) => at % 2 && statuses.includes(fields[at - 1] ?? ''));
+  // What has changed its type is found again as new.
+  return { deleted: named('DT'), modified: named('M') };
 }
 
 /** Git names a nested repository with a slash and stays out of it, unless the index has an entry inside. */

@@ -267,6 +267,10 @@ my ($job, %set) = "$session/jobs/$id";
 while (($_ = shift @argv) ne '--') { /(\w+)=(.*)/s; $set{$1} = $2 }
 $set{holder} = <<'END_OF_HOLDER';${HOLDER}END_OF_HOLDER
 $0 = "holdfast-job $job";
+# Whatever the worker itself inherited must not be handed on to a command.
+if (opendir(my $fds, '/dev/fd')) {
+  for my $fd (grep { $_ > 2 && $_ != fileno $fds } readdir $fds) { open(my $closed_again, '<&=', $fd) }
+}
 ${COMMON}${NETWORK}${OUTPUT}${RUN}
 my $in_charge = locked("$job/lock", $EXCLUSIVE);
 exit if -e "$job/exit";
