@@ -3,6 +3,8 @@ import type { DecisionAnswer } from './requests.ts';
 import type { ToolResult } from './tools.ts';
 import type { Decision } from './views.ts';
 
+export const DECISION_PREFIX = 'decision';
+
 const EXPECTED = {
   approval: { fields: ['approve'], shape: 'is an approval: answer with {approve, remember?, reason?}' },
   question: { fields: ['answers'], shape: 'is a question: answer with {answers}' },

@@ -3,6 +3,7 @@ import type { Problem } from './errors.ts';
 import { DEFAULT_ROUNDS } from './limits.ts';
 import type { Limits } from './requests.ts';
 import type { TaskRecord } from './task-record.ts';
+import { tokensOf } from './usage.ts';
 
 export const limitsOf = ({ settings, state }: TaskRecord): Limits => ({
   rounds: DEFAULT_ROUNDS,
@@ -27,8 +28,7 @@ export function spentLimit(task: TaskRecord): Problem | undefined {
   const { turn } = task.state;
   if (!turn) return undefined;
   const limits = limitsOf(task);
-  const { input_tokens, output_tokens, cost_usd = 0 } = turn.usage;
-  const spent = { rounds: turn.rounds, tokens: input_tokens + output_tokens, cost_usd };
+  const spent = { rounds: turn.rounds, tokens: tokensOf(turn.usage), cost_usd: turn.usage.cost_usd ?? 0 };
   const name = (['rounds', 'tokens', 'cost_usd'] as const).find(
     (name) => spent[name] >= (limits[name] ?? Number.POSITIVE_INFINITY),
   );

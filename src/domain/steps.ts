@@ -39,10 +39,10 @@ export interface PlannedCall {
 }
 
 export type Next =
-  | { next: 'model'; round: number }
+  | { next: 'model' }
   | { next: 'compact' }
-  | { next: 'tools'; calls: PlannedCall[]; round: number }
-  | { next: 'wait'; ms: number; round: number }
+  | { next: 'tools'; calls: PlannedCall[] }
+  | { next: 'wait'; ms: number }
   | { next: 'end' };
 
 export type CallProgress =

@@ -14,3 +14,5 @@ function combine(a: Usage, b: Usage, sign: 1 | -1): Usage {
   // Rounded so that sums of prices do not grow floating-point tails.
   return { ...usage, cost_usd: Number(((a.cost_usd ?? 0) + sign * (b.cost_usd ?? 0)).toFixed(10)) };
 }
+
+export const tokensOf = (usage: Usage): number => usage.input_tokens + usage.output_tokens;

@@ -1,8 +1,7 @@
 // Accepts what people send, whether over HTTP or as a signal sent by hand. Each function runs in a
 // transaction that holds the task, and either commits the input with the signal that announces it or refuses.
 import { isDeepStrictEqual } from 'node:util';
-import { checkAnswer } from '../domain/answers.ts';
-import type { Content } from '../domain/content.ts';
+import { checkAnswer, DECISION_PREFIX } from '../domain/answers.ts';
 import { type SignalName, signalErrand } from '../domain/errands.ts';
 import { Refusal } from '../domain/errors.ts';
 import type { NewEvent } from '../domain/events.ts';
@@ -15,14 +14,8 @@ import type { Db } from './database.ts';
 import { readInputs } from './events.ts';
 import type { StoredImage } from './images.ts';
 import { append, type Written } from './journal.ts';
+import type { Submission } from './submissions.ts';
 import { lockTask } from './tasks.ts';
-
-/** A user's input, checked and ready to store. */
-export interface Submission {
-  id: string;
-  input: Content;
-  images: StoredImage[];
-}
 
 export function acceptMessage(db: Db, task: TaskRecord, message: Submission, queue = false): Promise<Written> {
   const { id, input } = message;
@@ -68,8 +61,6 @@ async function answerAgain(db: Db, task: TaskRecord, id: string, answer: Decisio
   if (!isDeepStrictEqual(gist(earlier.answer), gist(answer))) throw tooLate(id, 'already has a different answer');
   return unchanged(task);
 }
-
-export const DECISION_PREFIX = 'decision';
 
 const tooLate = (id: string, why: string): Refusal =>
   new Refusal(409, 'decision_closed', `Decision "${id}" ${why}. The task's "decisions" lists the pending ones.`);

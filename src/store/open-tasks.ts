@@ -16,7 +16,7 @@ export class TaskDeleted extends Error {
 }
 
 /** Gives the change to make, if any. It runs again on the fresh record when another writer got in first. */
-export type Decide = (task: TaskRecord) => Change | undefined | Promise<Change | undefined>;
+type Decide<C> = (task: TaskRecord) => C | undefined | Promise<C | undefined>;
 
 interface Writer {
   db: Db;
@@ -52,18 +52,18 @@ export class OpenTask {
   }
 
   /** Whatever `decide` does, write, decline or throw, stands only if the record it saw was the current one. */
-  write(decide: Decide, as: 'worker' | 'outsider' = 'worker'): Promise<void> {
+  write<C extends Change>(decide: Decide<C>, as: 'worker' | 'outsider' = 'worker'): Promise<C | undefined> {
     return this.#inTurn(async () => {
       for (;;) {
-        let change: Change | undefined;
+        let change: C | undefined;
         try {
           change = await decide(this.record);
         } catch (error) {
           if (await this.#refresh()) continue;
           throw error;
         }
-        if (change && (await this.#append(change, as))) return;
-        if (!(await this.#refresh())) return;
+        if (change && (await this.#append(change, as))) return change;
+        if (!(await this.#refresh())) return undefined;
       }
     });
   }

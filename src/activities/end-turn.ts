@@ -1,0 +1,95 @@
+// The only place where jobs are killed. However a turn ends, every call gets its one result, text
+// that was streamed is kept, and no process outlives it. Each part can be done again after a crash.
+import { Context } from '@temporalio/activity';
+import type { NewEvent } from '../domain/events.ts';
+import type { Receipt, TurnRef } from '../domain/steps.ts';
+import { sessionOf, type TaskRecord } from '../domain/task-record.ts';
+import type { OpenCall, TurnState } from '../domain/task-state.ts';
+import type { ToolResult } from '../domain/tools.ts';
+import { throughOutages } from '../store/database.ts';
+import { readDeltas } from '../store/deltas.ts';
+import { turnFromQueue } from '../store/inbox.ts';
+import { type OpenTask, TaskDeleted } from '../store/open-tasks.ts';
+import { lastDecision } from './admission.ts';
+import { completion, OUTCOME_UNKNOWN } from './completion.ts';
+import { jobNotes, pendingSteers } from './news.ts';
+import { callIn, specIn } from './position.ts';
+import { cutReply } from './replies.ts';
+import type { Services } from './services.ts';
+import { heartbeating } from './step-runner.ts';
+import { abandonSubagent } from './subagents.ts';
+import { workspaceRequest } from './toolbox.ts';
+
+const NOT_RUN: ToolResult = { status: 'cancelled', output: 'Not run: the turn ended first.' };
+const STOPPED: ToolResult = { status: 'cancelled', output: 'Stopped: the turn ended first.' };
+
+export async function endTurn(services: Services, ref: TurnRef): Promise<Receipt> {
+  try {
+    return await heartbeating(() =>
+      throughOutages(Context.current().cancellationSignal, async () => {
+        const task = await services.tasks.open(ref.task);
+        await task.refresh();
+        const { turn } = task.record.state;
+        if (turn?.id === ref.turn && turn.ending && !turn.ended) await finish(services, task, turn);
+        return { seq: task.record.seq };
+      }),
+    );
+  } catch (error) {
+    if (error instanceof TaskDeleted) return { seq: 0 };
+    throw error;
+  }
+}
+
+async function finish(services: Services, task: OpenTask, turn: TurnState): Promise<void> {
+  const write = (decide: (turn: TurnState) => Promise<NewEvent[]>) =>
+    task.write(async ({ state: { turn: current } }) => {
+      const stillEnding = current?.id === turn.id && current.retries === turn.retries && !current.ended;
+      const events = stillEnding ? await decide(current) : [];
+      return events.length > 0 ? { events } : undefined;
+    });
+
+  // Results are committed before the session is closed, since closing removes the jobs' output.
+  if (turn.streaming || turn.calls.length > 0 || turn.jobs.length > 0) {
+    const results = new Map<string, ToolResult>();
+    await Promise.all(turn.calls.map(async (open) => results.set(open.step, await abandon(services, task, turn, open))));
+    await write(async (current) => [
+      ...(await streamedReply(services, task.record, current)),
+      ...current.calls.flatMap(({ step }) => completion(step, results.get(step) ?? NOT_RUN).events),
+    ]);
+    await write((current) => jobNotes(services, task.record, current, { stop: true }));
+  }
+  const session = sessionOf(task.record, turn);
+  if (session) await services.hostFor(session.workspace).close(session);
+  await write((current) => lastEvents(services, task.record, current));
+}
+
+async function abandon(services: Services, task: OpenTask, turn: TurnState, open: OpenCall): Promise<ToolResult> {
+  if (open.subagent) return abandonSubagent(services, open.subagent.id);
+  if (open.started_in === undefined) return lastDecision(task.events, open.step)?.result ?? NOT_RUN;
+  const spec = specIn(task.events, open.name);
+  const call = callIn(task.events, open.step);
+  const request = spec?.source === 'workspace' && workspaceRequest(services, task.record, turn, call, open);
+  if (request) return services.hostFor(request.session.workspace).abandon(request);
+  return spec?.read_only ? STOPPED : OUTCOME_UNKNOWN;
+}
+
+async function streamedReply({ database }: Services, task: TaskRecord, turn: TurnState): Promise<NewEvent[]> {
+  if (!turn.streaming) return [];
+  const said = { text: '', reasoning: '' };
+  for (const delta of await readDeltas(database.pool, task.key, turn.streaming)) {
+    if (delta.type === 'model.delta') said[delta.kind] += delta.text;
+  }
+  return [cutReply(task, turn, said, 'stop')];
+}
+
+/** The next turn starts in the same commit, so that a task with work to do never looks finished. */
+async function lastEvents(services: Services, task: TaskRecord, turn: TurnState): Promise<NewEvent[]> {
+  if (!turn.ending) return [];
+  const { outcome } = turn.ending;
+  const next = task.state.queue.find(({ direct }) => direct || outcome.phase === 'COMPLETED');
+  return [
+    ...(await pendingSteers(services, task, turn)),
+    { type: 'turn.ended', outcome },
+    ...(next ? [await turnFromQueue(services.database.pool, task, next.id)] : []),
+  ];
+}

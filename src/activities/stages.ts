@@ -1,0 +1,62 @@
+import { isDeepStrictEqual } from 'node:util';
+import { HoldfastError, messageOf, WorkspaceUnavailable } from '../domain/errors.ts';
+import type { NewEvent, Setup } from '../domain/events.ts';
+import type { Next } from '../domain/steps.ts';
+import { sessionOf } from '../domain/task-record.ts';
+import { throughOutages } from '../store/database.ts';
+import { markMade, wasMade } from '../store/workspaces.ts';
+import { checkSecrets, modelOf } from './configured.ts';
+import { setupIn, whatNext } from './position.ts';
+import { type Step, StepLost } from './step.ts';
+import { toolsFor } from './toolbox.ts';
+
+export async function resolveWorkspace(step: Step, lastTry: boolean): Promise<Next> {
+  const session = sessionOf(step.record, step.turn);
+  if (!session) return whatNext(step);
+  const { database, hostFor } = step.services;
+  const { workspace } = session;
+  await attempt(step, lastTry, async () => {
+    const isNew = workspace.mode === 'server' && !(await wasMade(database.pool, workspace));
+    await hostFor(workspace).open(session, isNew);
+    if (isNew) await markMade(database.pool, workspace);
+  });
+  return whatNext(step);
+}
+
+export async function loadConfiguration(step: Step, lastTry: boolean): Promise<Next> {
+  const { services, record } = step;
+  const session = sessionOf(record, step.turn);
+  const setup = await attempt(step, lastTry, async (): Promise<Setup> => {
+    // A worker that lacks these fails the turn now, with the reason, and not halfway through it.
+    modelOf(services.config, record.settings);
+    checkSecrets(services.config, record.settings);
+    const [workspace, tools] = await Promise.all([
+      session && services.hostFor(session.workspace).describe(session),
+      toolsFor(services, record),
+    ]);
+    // As it will read back from the journal.
+    return JSON.parse(JSON.stringify({ tools, ...workspace }));
+  });
+  await step.write(() => {
+    const changed = !isDeepStrictEqual(setup, setupIn(step.task.events));
+    const events: NewEvent[] = changed ? [{ type: 'context.configured', setup }] : [];
+    return { events: [...events, { type: 'run.ready' }] };
+  });
+  return whatNext(step);
+}
+
+/** Only an unavailable workspace is left to the stage's retry policy. Any other error fails the turn. */
+async function attempt<T>(step: Step, lastTry: boolean, work: () => Promise<T>): Promise<T> {
+  try {
+    return await throughOutages(step.signal, work);
+  } catch (error) {
+    if (error instanceof WorkspaceUnavailable) {
+      // Counts the wait as time at work, and notices a cancel.
+      await step.write(() => ({ events: [] }));
+      await step.look();
+      if (lastTry) throw new HoldfastError(error.code, `${error.message} Retry the task once it is back.`);
+    }
+    if (error instanceof HoldfastError || error instanceof StepLost) throw error;
+    throw new HoldfastError('start_failed', `The run could not start: ${messageOf(error)}`, { cause: error });
+  }
+}
