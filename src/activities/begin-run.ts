@@ -64,9 +64,9 @@ async function opening(services: Services, turn: TurnState, ticket: RunTicket, l
 function beginningOf({ id, state, settings, seq }: TaskRecord, ticket: RunTicket): Beginning {
   const turn = activeTurn(state);
   if (!turn) return { next: 'rest' };
-  const ref = { task: id, turn: turn.id };
-  if (turn.ending) return { next: 'end', turn: ref };
+  const ref = { task: id, turn: turn.id, run: turn.runs };
+  if (turn.ending) return { next: 'end', last: ref };
   if (turn.run?.ticket.id !== ticket.id) return { next: 'wait', ms: ASK_AGAIN_MS };
   const patient = turn.run.recovered || settings.workspace?.retry !== 'resume_only';
-  return { next: 'run', run: { ...ref, run: turn.runs, epoch: state.epoch }, patient, seq };
+  return { next: 'run', run: { ...ref, epoch: state.epoch }, patient, seq };
 }

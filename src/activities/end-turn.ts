@@ -2,7 +2,7 @@
 // that was streamed is kept, and no process outlives it. Each part can be done again after a crash.
 import { Context } from '@temporalio/activity';
 import type { NewEvent } from '../domain/events.ts';
-import type { Receipt, TurnRef } from '../domain/steps.ts';
+import type { Receipt, RunRef } from '../domain/steps.ts';
 import { sessionOf, type TaskRecord } from '../domain/task-record.ts';
 import type { OpenCall, TurnState } from '../domain/task-state.ts';
 import type { ToolResult } from '../domain/tools.ts';
@@ -23,7 +23,7 @@ import { workspaceRequest } from './toolbox.ts';
 const NOT_RUN: ToolResult = { status: 'cancelled', output: 'Not run: the turn ended first.' };
 const STOPPED: ToolResult = { status: 'cancelled', output: 'Stopped: the turn ended first.' };
 
-export async function endTurn(services: Services, ref: TurnRef): Promise<Receipt> {
+export async function endTurn(services: Services, ref: RunRef): Promise<Receipt> {
   try {
     return await heartbeating(() =>
       throughOutages(Context.current().cancellationSignal, async () => {

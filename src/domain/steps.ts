@@ -2,13 +2,14 @@
 // so it holds ids and never content, and a later build must still read it.
 import type { WorkflowLabels } from './errands.ts';
 
-export interface TurnRef {
+export interface RunRef {
   task: string;
   turn: string;
+  /** Counted from 1; 0 for a turn that ends before it has begun. */
+  run: number;
 }
 
-export interface Run extends TurnRef {
-  run: number;
+export interface Run extends RunRef {
   epoch: number;
 }
 
@@ -26,7 +27,7 @@ export interface Receipt {
 export type Beginning =
   | { next: 'rest' }
   | { next: 'wait'; ms: number }
-  | { next: 'end'; turn: TurnRef }
+  | { next: 'end'; last: RunRef }
   /** A run that is not `patient` does not wait for an unavailable workspace. */
   | ({ next: 'run'; run: Run; patient: boolean } & Receipt);
 

@@ -161,3 +161,5 @@ export type FileEntry = z.infer<typeof FileEntry>;
 
 export const ModelView = z.object({ id: z.string(), default: z.boolean(), demo: z.boolean() });
 export type ModelView = z.infer<typeof ModelView>;
+
+export const JsonEvent = z.looseObject({ type: z.string(), seq: z.int(), at: Time, turn: z.string(), phase: Phase });

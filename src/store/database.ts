@@ -51,22 +51,19 @@ export class Database {
 
   /**
    * Gives `use` a connection of its own, and a new one whenever it returns or the connection breaks,
-   * until `signal` fires. `broken` resolves when the connection is gone.
+   * for the life of the process. `broken` resolves when the connection is gone.
    */
-  async holdConnection(signal: AbortSignal, use: (client: Db & pg.Client, broken: Promise<void>) => Promise<void>) {
-    while (!signal.aborted) {
+  async holdConnection(use: (client: pg.Client, broken: Promise<void>) => Promise<void>): Promise<never> {
+    for (;;) {
       const client = new pg.Client(connectionOptions(this.url));
       const broken = new Promise<void>((resolve) => client.on('error', () => resolve()).on('end', resolve));
-      const close = () => void client.end().catch(() => {});
-      signal.addEventListener('abort', close);
       try {
         await client.connect();
         await use(client, broken);
       } catch {
         await sleep(RECONNECT_MS);
       } finally {
-        signal.removeEventListener('abort', close);
-        close();
+        client.end().catch(() => {});
       }
     }
   }

@@ -22,12 +22,11 @@ const EVERYONE = Symbol('everyone');
 /** Notifications carry no data and can be missed, so they only wake readers, who are also woken now and then. */
 export class Listener {
   readonly #wakeUps = new EventEmitter().setMaxListeners(0);
-  readonly #stop = new AbortController();
   #poll?: NodeJS.Timeout;
 
   constructor(database: Database, channels: Channel[]) {
     this.#pollEvery(POLL_WHILE_DOWN_MS);
-    void database.holdConnection(this.#stop.signal, async (client, broken) => {
+    void database.holdConnection(async (client, broken) => {
       client.on('notification', ({ channel, payload = '' }) => {
         for (const subject of payload.split(',')) this.#wakeUps.emit(`${channel}:${subject}`);
       });
@@ -40,7 +39,15 @@ export class Listener {
 
   /** Returns the function that unsubscribes. */
   subscribe(channels: Channel[], subject: number | string, wake: () => void): () => void {
-    const names = [EVERYONE, ...channels.map((channel) => `${channel}:${subject}`)];
+    return this.#on([EVERYONE, ...channels.map((channel) => `${channel}:${subject}`)], wake);
+  }
+
+  /** Only for real notifications without a subject: for a reader that does its own polling. */
+  onNotice(channel: Channel, wake: () => void): () => void {
+    return this.#on([`${channel}:`], wake);
+  }
+
+  #on(names: (string | symbol)[], wake: () => void): () => void {
     for (const name of names) this.#wakeUps.on(name, wake);
     return () => {
       for (const name of names) this.#wakeUps.off(name, wake);
@@ -67,11 +74,6 @@ export class Listener {
       signal.removeEventListener('abort', wake);
       unsubscribe();
     }
-  }
-
-  close(): void {
-    this.#stop.abort();
-    clearInterval(this.#poll);
   }
 
   #pollEvery(ms: number): void {

@@ -37,8 +37,13 @@ export interface Tool extends Pick<Definition<unknown>, 'abandon'> {
   run(call: Call, hooks: ToolHooks): Promise<ToolResult>;
 }
 
-export function defineTool<Arguments>({ schema, run, abandon, ...spec }: Definition<Arguments>): Tool {
+export function parametersOf(schema: z.ZodType): ToolSpec['parameters'] {
   const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
+  return parameters;
+}
+
+export function defineTool<Arguments>({ schema, run, abandon, ...spec }: Definition<Arguments>): Tool {
+  const parameters = parametersOf(schema);
   const parse = (args: unknown) => schema.safeParse(withoutNulls(args));
   return {
     spec: { ...spec, parameters, source: 'workspace' },

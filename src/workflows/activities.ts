@@ -13,7 +13,7 @@ import {
 import type { Activities } from '../activities/index.ts';
 import type { SignalName } from '../domain/errands.ts';
 import { STAGE_PATIENCE_MS } from '../domain/limits.ts';
-import { FAILURE, type Loss, type PlannedCall, type Run, type TurnRef } from '../domain/steps.ts';
+import { FAILURE, type Loss, type PlannedCall, type Run, type RunRef } from '../domain/steps.ts';
 
 /** Steps bound their own time. The heartbeat is the backstop for a frozen worker or a lost host. */
 const WATCHED = {
@@ -30,7 +30,7 @@ const PATIENT = {
   ...WATCHED,
   startToCloseTimeout: STAGE_PATIENCE_MS,
   scheduleToCloseTimeout: STAGE_PATIENCE_MS,
-  retry: { initialInterval: '1s', backoffCoefficient: 1, maximumInterval: '1s' },
+  retry: { initialInterval: '1s', backoffCoefficient: 1, maximumInterval: '1s', nonRetryableErrorTypes: [FAILURE.workerLost] },
 } satisfies ActivityOptions;
 
 const once = (summary: string) => proxyActivities<Activities>({ ...WATCHED, retry: ONCE, summary });
@@ -58,8 +58,8 @@ export const compactContext = (run: Run) => once('Summarise the older context').
 export const tryTool = (run: Run, call: PlannedCall) => local(call.summary, ONCE).tryTool(run, call.step);
 export const runTool = (run: Run, call: PlannedCall) => once(call.summary).runTool(run, call.step);
 
-export const endTurn = (turn: TurnRef) =>
-  proxyActivities<Activities>({ ...WATCHED, retry: UNTIL_DONE, summary: 'Clean up and end the turn' }).endTurn(turn);
+export const endTurn = (last: RunRef) =>
+  proxyActivities<Activities>({ ...WATCHED, retry: UNTIL_DONE, summary: 'Clean up and end the turn' }).endTurn(last);
 
 export const acceptSignal = (name: SignalName, payload: unknown, fallbackId: string) =>
   local(`Accept a ${name} signal`, UNTIL_DONE).acceptSignal(workflowInfo().workflowId, name, payload, fallbackId);

@@ -32,7 +32,7 @@ async function serve(inbox: Inbox, carried: Run | undefined): Promise<void> {
         await inbox.wait(beginning.ms);
         break;
       case 'end':
-        await endTurn(beginning.turn);
+        await endTurn(beginning.last);
         loss = undefined;
         break;
       case 'rest':

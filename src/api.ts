@@ -1,0 +1,64 @@
+// The API process. It holds no state of its own, so any number can run side by side.
+import { once, setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
+import { Errands } from './control/errands.ts';
+import { History } from './control/history.ts';
+import { Workflows } from './control/workflows.ts';
+import { createApp } from './http/app.ts';
+import { assets } from './runtime/assets.ts';
+import { badSetting } from './runtime/environment.ts';
+import { createLogger } from './runtime/log.ts';
+import { runMain } from './runtime/main.ts';
+import { loadSettings } from './runtime/settings.ts';
+import { onShutdown } from './runtime/shutdown.ts';
+import { temporalConnectOptions } from './runtime/temporal.ts';
+import { connectDatabase } from './store/connect.ts';
+import { Feed } from './store/feed.ts';
+import { CHANNEL, Listener } from './store/listener.ts';
+
+/** How long requests under way get to finish. Streams and waits end at once. */
+const SHUTDOWN_PATIENCE_MS = 5000;
+
+runMain(async () => {
+  const { apiKey, config, dataDir, temporalUiUrl, ...settings } = loadSettings();
+  if (!apiKey) throw badSetting('HOLDFAST_API_KEY is not set. Set it to a long random key, as from: openssl rand -hex 32');
+  const log = createLogger('api', settings.logLevel);
+  const { namespace, connectionOptions } = temporalConnectOptions();
+  const database = await connectDatabase(settings.databaseUrl, assets.migrations, log);
+
+  // gRPC's own back-off would keep away from a restarted Temporal for up to two minutes.
+  const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 500 };
+  const connection = Connection.lazy({ ...connectionOptions, channelArgs });
+  const workflows = new Workflows(new Client({ connection, namespace }), settings.taskQueue);
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+
+  const server = createApp({
+    apiKey,
+    config,
+    dataDir,
+    temporalUiUrl,
+    webDir: assets.web,
+    log,
+    database,
+    workflows,
+    listener: new Listener(database, [CHANNEL.progress, CHANNEL.input, CHANNEL.deltas]),
+    feed: new Feed(database.pool),
+    history: new History(database.pool, workflows),
+    errands: new Errands({ database, workflows, dataDir, log }),
+    stopping: stopping.signal,
+  }).listen({ port: settings.port, host: settings.host, backlog: 4096 });
+  // A large upload takes as long as it takes, and a proxy's idle connections must not be closed under it.
+  Object.assign(server, { requestTimeout: 0, keepAliveTimeout: 75_000 });
+  await once(server, 'listening');
+
+  onShutdown(async () => {
+    const closed = once(server.close(), 'close');
+    stopping.abort();
+    setInterval(() => server.closeIdleConnections(), 20);
+    await Promise.race([closed, sleep(SHUTDOWN_PATIENCE_MS)]);
+  });
+  log.info({ url: settings.url }, 'ready');
+  process.send?.('ready');
+});

@@ -1,0 +1,90 @@
+// From a request to a task's settings: checked against the configuration, with the defaults filled in.
+import type { Config } from '../domain/config.ts';
+import { headline, saidIn } from '../domain/content.ts';
+import { Refusal } from '../domain/errors.ts';
+import { newId } from '../domain/ids.ts';
+import { schemaProblem } from '../domain/json-schema.ts';
+import { MAX_SETTINGS_BYTES } from '../domain/limits.ts';
+import { withDefaults } from '../domain/permissions.ts';
+import type { CreateTaskRequest, Input } from '../domain/requests.ts';
+import type { TaskSettings } from '../domain/task-settings.ts';
+import type { Db } from '../store/database.ts';
+import { acceptMessage } from '../store/inbox.ts';
+import type { Written } from '../store/journal.ts';
+import { type Submission, submissionOf } from '../store/submissions.ts';
+import { insertTask } from '../store/tasks.ts';
+import { prepareImage } from '../workspace/images.ts';
+import type { Services } from './services.ts';
+
+export const submission = (input: Input): Promise<Submission> => submissionOf(newId('input'), input, prepareImage);
+
+const invalid = (message: string): Refusal => new Refusal(400, 'invalid_request', message);
+
+/** Does the slow checks now, and gives the write for the caller's transaction. */
+export async function prepareTask(
+  { config }: Services,
+  request: CreateTaskRequest,
+  owner: string | undefined,
+): Promise<(db: Db) => Promise<Written>> {
+  const message = await submission(request.input);
+  const settings = settingsFor(config, request, owner, headline(saidIn(message.input).text) || 'An image');
+  if (JSON.stringify(settings).length > MAX_SETTINGS_BYTES) {
+    throw invalid(`instructions, tools, env and output_schema together are larger than ${MAX_SETTINGS_BYTES} bytes.`);
+  }
+  await checkSchemas(request);
+  const id = request.id ?? newId('task');
+  return async (db) => acceptMessage(db, await insertTask(db, { id, owner }, settings), message);
+}
+
+function settingsFor(config: Config, request: CreateTaskRequest, owner: string | undefined, title: string): TaskSettings {
+  const { instructions, workspace = {}, tools = [], env = {}, secrets = [], output_schema, webhook, metadata = {} } = request;
+  const unknownSecret = secrets.find((name) => !Object.hasOwn(config.secrets, name));
+  if (unknownSecret !== undefined) throw invalid(`secrets: "${unknownSecret}" is not among the configuration's secrets.`);
+  const twice = tools.find((tool, index) => tools.findIndex(({ name }) => name === tool.name) < index);
+  if (twice) throw invalid(`tools: two are named "${twice.name}".`);
+  return {
+    uid: newId('uid'),
+    title,
+    model: modelFor(config, request),
+    instructions,
+    workspace: workspace
+      ? {
+          name: workspace.name ?? newId('ws'),
+          mode: workspace.mode ?? 'server',
+          owner,
+          retry: workspace.retry ?? 'always',
+          own: workspace.name === undefined,
+        }
+      : undefined,
+    permissions: withDefaults(config.permissions, request.permissions),
+    limits: { ...config.limits, ...request.limits },
+    tools,
+    env,
+    secrets,
+    output_schema,
+    webhook: typeof webhook === 'object' ? webhook.url : webhook,
+    metadata,
+  };
+}
+
+function modelFor(config: Config, { model = config.default_model, limits }: CreateTaskRequest): string {
+  if (model === undefined) {
+    throw new Refusal(400, 'no_model', 'No model is configured. Set HOLDFAST_MODEL and OPENAI_API_KEY or OPENAI_BASE_URL.');
+  }
+  if (!Object.hasOwn(config.models, model)) {
+    throw new Refusal(400, 'unknown_model', `model: "${model}" is not configured. Choose from: ${Object.keys(config.models).join(', ')}.`);
+  }
+  if (limits?.cost_usd && !config.models[model]?.price) {
+    throw invalid(`limits.cost_usd: the model "${model}" has no price in the configuration, so its cost cannot be limited.`);
+  }
+  return model;
+}
+
+async function checkSchemas({ output_schema, tools = [] }: CreateTaskRequest): Promise<void> {
+  const schemas = tools.map(({ parameters }, index) => ({ field: `tools[${index}].parameters`, schema: parameters }));
+  if (output_schema) schemas.push({ field: 'output_schema', schema: output_schema });
+  for (const { field, schema } of schemas) {
+    const problem = await schemaProblem(schema);
+    if (problem) throw invalid(`${field}: ${problem}`);
+  }
+}

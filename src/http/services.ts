@@ -1,0 +1,27 @@
+import type { Errands } from '../control/errands.ts';
+import type { History } from '../control/history.ts';
+import type { Workflows } from '../control/workflows.ts';
+import type { Config } from '../domain/config.ts';
+import type { Logger } from '../domain/logger.ts';
+import type { Database } from '../store/database.ts';
+import type { Feed } from '../store/feed.ts';
+import type { Listener } from '../store/listener.ts';
+
+/** What the API hands its routes. */
+export interface Services {
+  apiKey: string;
+  config: Config;
+  dataDir: string;
+  /** The built console. */
+  webDir: string;
+  temporalUiUrl?: string;
+  log: Logger;
+  database: Database;
+  listener: Listener;
+  feed: Feed;
+  workflows: Workflows;
+  history: History;
+  errands: Errands;
+  /** Fires when the process is stopping. Streams and waits end then, and their clients go elsewhere. */
+  stopping: AbortSignal;
+}

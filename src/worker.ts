@@ -1,0 +1,75 @@
+// The worker process: runs workflows and their steps, takes over from peers that die, and keeps house.
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client } from '@temporalio/client';
+import { createActivities } from './activities/index.ts';
+import type { Services } from './activities/services.ts';
+import { StepRunner } from './activities/step-runner.ts';
+import { Errands } from './control/errands.ts';
+import { keepHouse } from './control/housekeeping.ts';
+import { Membership } from './control/membership.ts';
+import { releaseWorkflows } from './control/takeover.ts';
+import { Workflows } from './control/workflows.ts';
+import { assets } from './runtime/assets.ts';
+import { createLogger } from './runtime/log.ts';
+import { runMain } from './runtime/main.ts';
+import { loadSettings } from './runtime/settings.ts';
+import { onShutdown } from './runtime/shutdown.ts';
+import { connectTemporal, createTemporalWorker } from './runtime/temporal-worker.ts';
+import { connectDatabase } from './store/connect.ts';
+import { DeltaWriter } from './store/deltas.ts';
+import type { Written } from './store/journal.ts';
+import { CHANNEL, Listener } from './store/listener.ts';
+import { OpenTasks } from './store/open-tasks.ts';
+import { createWorkspaceHost } from './tools/host.ts';
+
+/** With Temporal or Postgres down, a handover cannot finish, and timeouts must do its work. */
+const HANDOVER_PATIENCE_MS = 3000;
+
+runMain(async () => {
+  const settings = loadSettings();
+  const { config, dataDir, taskQueue } = settings;
+  const log = createLogger('worker', settings.logLevel);
+  const workerId = `${process.pid}@${hostname()}-${randomBytes(2).toString('hex')}`;
+  const [database, { connection, namespace }] = await Promise.all([
+    connectDatabase(settings.databaseUrl, assets.migrations, log),
+    connectTemporal(log),
+  ]);
+
+  const workflows = new Workflows(new Client({ connection, namespace, identity: workerId }), taskQueue);
+  const listener = new Listener(database, [CHANNEL.input, CHANNEL.workers]);
+  const errands = new Errands({ database, workflows, dataDir, log });
+  const onWritten = (written: Written) => void errands.run(written.errands);
+  const host = createWorkspaceHost({ dataDir, sandbox: settings.sandbox });
+  const services: Services = {
+    workerId,
+    config,
+    log,
+    database,
+    listener,
+    tasks: new OpenTasks({ db: database.pool, worker: workerId, onWritten }),
+    deltas: new DeltaWriter(database.pool, log),
+    hostFor: () => host,
+    onWritten,
+  };
+  const steps = new StepRunner(services);
+  const activities = createActivities(services, steps);
+  const worker = await createTemporalWorker({ connection, namespace, taskQueue, identity: workerId, activities });
+
+  const self = { id: workerId, host: hostname(), pid: process.pid, pool: taskQueue };
+  await new Membership({ database, listener, workflows, log }, self).join();
+  keepHouse({ ...services, workflows, errands }, { ...settings, retentionDays: config.retention_days });
+  const running = worker.run();
+
+  onShutdown(async () => {
+    worker.shutdown();
+    const released = releaseWorkflows(database.pool, workflows, workerId).catch(() => {});
+    if (settings.drainSeconds > 0) await host.waitForJobs(settings.drainSeconds * 1000);
+    const handedOver = released.then(() => steps.handOver()).then(() => running);
+    await Promise.race([handedOver, sleep(HANDOVER_PATIENCE_MS)]);
+  });
+  log.info({ worker: workerId }, 'ready');
+  process.send?.('ready');
+  await running;
+});
