@@ -22,7 +22,8 @@ const SHUTDOWN_PATIENCE_MS = 5000;
 
 runMain(async () => {
   const { apiKey, config, dataDir, temporalUiUrl, ...settings } = loadSettings();
-  if (!apiKey) throw badSetting('HOLDFAST_API_KEY is not set. Set it to a long random key, as from: openssl rand -hex 32');
+  if (!apiKey)
+    throw badSetting('HOLDFAST_API_KEY is not set. Set it to a long random key, as from: openssl rand -hex 32');
   const log = createLogger('api', settings.logLevel);
   const { namespace, connectionOptions } = temporalConnectOptions();
   const database = await connectDatabase(settings.databaseUrl, assets.migrations, log);

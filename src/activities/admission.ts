@@ -35,7 +35,9 @@ export async function admit(step: Step, call: ToolCall, open: OpenCall): Promise
   const verdict = decided ? undefined : judge(spec, call.arguments, permissions, setupIn(events)?.sandbox);
   if (verdict?.permission === 'deny') return { change: denied(call, verdict.reason) };
   if (verdict?.permission === 'ask') {
-    return { change: request(step, call, { kind: 'approval', reason: verdict.reason, permissions: verdict.permissions }) };
+    return {
+      change: request(step, call, { kind: 'approval', reason: verdict.reason, permissions: verdict.permissions }),
+    };
   }
   if (spec.source === 'question') return { change: request(step, call, { kind: 'question' }) };
   if (spec.source === 'client') return { change: request(step, call, { kind: 'client_tool' }) };
@@ -74,7 +76,8 @@ function expiry(decision: Decision): Change | undefined {
 }
 
 function unknownTool(call: ToolCall, events: JournalEvent[], hidden: boolean): Change {
-  if (hidden) return completion(call.step, { status: 'denied', output: `Not run: ${call.name} is denied for this task.` }, true);
+  if (hidden)
+    return completion(call.step, { status: 'denied', output: `Not run: ${call.name} is denied for this task.` }, true);
   const names = setupIn(events)?.tools.map(({ name }) => name) ?? [];
   return invalid(call, `There is no tool named "${call.name}". The tools are: ${names.join(', ') || 'none'}.`);
 }
@@ -82,4 +85,5 @@ function unknownTool(call: ToolCall, events: JournalEvent[], hidden: boolean): C
 const invalid = (call: ToolCall, why: string): Change =>
   completion(call.step, fitted({ status: 'error', output: `Not run. ${why}` }), true);
 
-const denied = (call: ToolCall, why: string): Change => completion(call.step, { status: 'denied', output: `Not run. ${why}` });
+const denied = (call: ToolCall, why: string): Change =>
+  completion(call.step, { status: 'denied', output: `Not run. ${why}` });

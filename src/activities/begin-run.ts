@@ -57,7 +57,8 @@ async function opening(services: Services, turn: TurnState, ticket: RunTicket, l
   }
   const counted = !graceful && !hadLastChance;
   const isLastChance = crashes + Number(counted) >= MAX_FRUITLESS_RECOVERIES;
-  if (isLastChance && !(await takeLease(pool, LAST_CHANCE.lease, `${turn.id}/${runs + 1}`, LAST_CHANCE.seconds))) return [];
+  if (isLastChance && !(await takeLease(pool, LAST_CHANCE.lease, `${turn.id}/${runs + 1}`, LAST_CHANCE.seconds)))
+    return [];
   return [{ ...started, recovery: { reason, counted } }];
 }
 

@@ -4,7 +4,7 @@ import type { NewEvent } from '../domain/events.ts';
 import { MAX_INVALID_ROUNDS } from '../domain/limits.ts';
 import type { Next } from '../domain/steps.ts';
 import { nextModelStep, type TurnState } from '../domain/task-state.ts';
-import { compact } from '../model/compaction.ts';
+import { compact, needsCompaction } from '../model/compaction.ts';
 import { buildPrompt, type Prompt, type PromptInputs } from '../model/context.ts';
 import { MODEL_ERROR_CODES, ModelError } from '../model/errors.ts';
 import { streamReply } from '../model/stream.ts';
@@ -21,13 +21,16 @@ export async function callModel(step: Step): Promise<Next> {
   for (;;) {
     const move = await step.write((turn) => nextMove(step, turn));
     if (!move) return whatNext(step);
-    if (move.prompt?.crowded) return { next: 'compact' };
+    if (move.crowded) return { next: 'compact' };
     if (move.prompt) return stream(step, move.prompt);
   }
 }
 
 /** First whatever the model has yet to be told, and then the claim on the call. */
-async function nextMove(step: Step, turn: TurnState): Promise<(Change & { prompt?: Prompt }) | undefined> {
+async function nextMove(
+  step: Step,
+  turn: TurnState,
+): Promise<(Change & { prompt?: Prompt; crowded?: true }) | undefined> {
   if (whatNext(step).next !== 'model') return undefined;
   if (turn.streaming) throw new StepLost('An earlier attempt at this model call did not finish.');
 
@@ -35,12 +38,16 @@ async function nextMove(step: Step, turn: TurnState): Promise<(Change & { prompt
   const obstacle = spentLimit(record) ?? keepsErring(turn) ?? (await chargeAncestors(services, record));
   if (obstacle) return { events: failTurn(turn, obstacle) };
 
-  const news = [...(await jobNotes(services, record, turn, { stop: false })), ...(await pendingSteers(services, record, turn))];
+  const news = [
+    ...(await jobNotes(services, record, turn, { stop: false })),
+    ...(await pendingSteers(services, record, turn)),
+  ];
   if (news.length > 0) return { events: news };
 
-  const prompt = await buildPrompt(promptInputs(step));
-  const claim: NewEvent = { type: 'model.started', step: nextModelStep(turn), worker: services.workerId };
-  return { events: prompt.crowded ? [] : [claim], prompt };
+  const inputs = promptInputs(step);
+  const prompt = await buildPrompt(inputs);
+  if (needsCompaction(prompt, inputs.model)) return { events: [], crowded: true };
+  return { events: [{ type: 'model.started', step: nextModelStep(turn), worker: services.workerId }], prompt };
 }
 
 function keepsErring(turn: TurnState): Problem | undefined {
@@ -88,13 +95,24 @@ export async function compactContext(step: Step): Promise<Next> {
   const { context_from } = step.record.state;
   const key = `${nextModelStep(step.turn)}-summary`;
   try {
-    const summary = await compact({ ...promptInputs(step), signal: step.signal, overflowed: failures?.overflowed ?? false });
+    const summary = await compact({
+      ...promptInputs(step),
+      signal: step.signal,
+      overflowed: failures?.overflowed ?? false,
+    });
     if (!summary) throw tooLong(failures?.last);
-    const event: NewEvent = { type: 'context.compacted', step: key, ...summary, setup: setupIn(step.task.events) ?? { tools: [] } };
+    const event: NewEvent = {
+      type: 'context.compacted',
+      step: key,
+      ...summary,
+      setup: setupIn(step.task.events) ?? { tools: [] },
+    };
     await step.write(() => (step.record.state.context_from === context_from ? { events: [event] } : undefined));
   } catch (error) {
     if (!(error instanceof ModelError)) throw error;
-    await step.write((turn) => (turn.failures?.count === failures?.count ? { events: afterFailure(turn, error) } : undefined));
+    await step.write((turn) =>
+      turn.failures?.count === failures?.count ? { events: afterFailure(turn, error) } : undefined,
+    );
   }
   return whatNext(step);
 }
@@ -105,12 +123,11 @@ const tooLong = (refusal: Problem | undefined): HoldfastError =>
     `The request is too long for the model's context window, and there is nothing left to summarise. ${refusal?.message ?? ''}`.trim(),
   );
 
-function promptInputs({ services, record, task, turn }: Step): PromptInputs {
+function promptInputs({ services, record, task }: Step): PromptInputs {
   return {
     settings: record.settings,
     model: modelOf(services.config, record.settings),
     events: task.events,
-    withoutImages: turn.images_rejected ?? false,
     async loadImage(id) {
       const image = await findImage(services.database.pool, record.key, id);
       if (!image) throw new Error(`Image ${id} is not stored`);

@@ -1,11 +1,12 @@
 import type { ToolResult } from '../domain/tools.ts';
 import { storableImage } from '../store/images.ts';
 import type { Change } from '../store/journal.ts';
-import { fitResult } from '../tools/truncation.ts';
+import { truncateResult } from '../tools/truncate.ts';
 
 export const OUTCOME_UNKNOWN: ToolResult = {
   status: 'unknown',
-  output: 'This call was interrupted, so it may or may not have taken effect. It was not repeated: check before you make it again.',
+  output:
+    'This call was interrupted, so it may or may not have taken effect. It was not repeated: check before you make it again.',
 };
 
 /** The change that gives a call its one result. */
@@ -16,4 +17,4 @@ export function completion(step: string, { status, output, images = [], job }: T
 }
 
 /** For text that no tool has cut to size. */
-export const fitted = (result: ToolResult): ToolResult => ({ ...result, output: fitResult(result.output) });
+export const fitted = (result: ToolResult): ToolResult => ({ ...result, output: truncateResult(result.output) });

@@ -51,7 +51,9 @@ async function finish(services: Services, task: OpenTask, turn: TurnState): Prom
   // Results are committed before the session is closed, since closing removes the jobs' output.
   if (turn.streaming || turn.calls.length > 0 || turn.jobs.length > 0) {
     const results = new Map<string, ToolResult>();
-    await Promise.all(turn.calls.map(async (open) => results.set(open.step, await abandon(services, task, turn, open))));
+    await Promise.all(
+      turn.calls.map(async (open) => results.set(open.step, await abandon(services, task, turn, open))),
+    );
     await write(async (current) => [
       ...(await streamedReply(services, task.record, current)),
       ...current.calls.flatMap(({ step }) => completion(step, results.get(step) ?? NOT_RUN).events),

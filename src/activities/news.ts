@@ -14,7 +14,12 @@ export async function pendingSteers({ database }: Services, task: TaskRecord, tu
 }
 
 /** The results of the background jobs that have ended. With `stop`, that is all of them. */
-export async function jobNotes(services: Services, task: TaskRecord, turn: TurnState, { stop }: { stop: boolean }): Promise<NewEvent[]> {
+export async function jobNotes(
+  services: Services,
+  task: TaskRecord,
+  turn: TurnState,
+  { stop }: { stop: boolean },
+): Promise<NewEvent[]> {
   const session = sessionOf(task, turn);
   if (!session || turn.jobs.length === 0) return [];
   const secrets = secretsOf(services.config, task.settings);

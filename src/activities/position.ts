@@ -9,13 +9,15 @@ import type { Step } from './step.ts';
 export function whatNext(step: Step): Next {
   const { ending, calls, failures } = step.turn;
   if (ending) return { next: 'end' };
-  if (calls.length > 0) return { next: 'tools', calls: calls.map((open) => plan(step, callIn(step.task.events, open.step))) };
+  if (calls.length > 0)
+    return { next: 'tools', calls: calls.map((open) => plan(step, callIn(step.task.events, open.step))) };
   const waitMs = (failures?.retry_at ?? 0) - Date.now();
   if (waitMs > 0) return { next: 'wait', ms: Math.min(waitMs, msLeft(step.record)) };
   return { next: failures?.overflowed ? 'compact' : 'model' };
 }
 
-export const setupIn = (events: JournalEvent[]): Setup | undefined => events.findLast((event) => 'setup' in event)?.setup;
+export const setupIn = (events: JournalEvent[]): Setup | undefined =>
+  events.findLast((event) => 'setup' in event)?.setup;
 
 export const specIn = (events: JournalEvent[], name: string): ToolSpec | undefined =>
   setupIn(events)?.tools.find((tool) => tool.name === name);

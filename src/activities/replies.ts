@@ -16,7 +16,8 @@ const MAX_BACKOFF_MS = 30_000;
 const CUT_SHORT: Record<'length' | 'content_filter', Problem> = {
   length: {
     code: 'output_truncated',
-    message: "The model reached its output limit before it had finished. Retry to let it go on, or raise the limit in the model's params.",
+    message:
+      "The model reached its output limit before it had finished. Retry to let it go on, or raise the limit in the model's params.",
   },
   content_filter: { code: 'content_filtered', message: "The provider's content filter stopped the answer." },
 };
@@ -30,14 +31,33 @@ export async function afterReply(step: Step, turn: TurnState, reply: Reply): Pro
     step: `${key}-${index + 1}`,
     concurrent: isConcurrent(specIn(step.task.events, call.name)),
   }));
-  const completed = { type: 'model.completed', step: key, model: settings.model, text, reasoning, calls, usage, echo } as const;
+  const completed = {
+    type: 'model.completed',
+    step: key,
+    model: settings.model,
+    text,
+    reasoning,
+    calls,
+    usage,
+    echo,
+  } as const;
 
   // Calls that were cut off are answered with an error, from which the model can recover.
   if (finish === 'content_filter' || (finish === 'length' && calls.length === 0)) {
     return [{ ...completed, cut: finish }, ...failTurn(turn, CUT_SHORT[finish])];
   }
   if (calls.length > 0 || turn.steers.length > 0 || turn.ending) return [completed];
-  return [completed, ...(await afterAnswer(turn, text, settings.output_schema))];
+  return [completed, ...(await afterAnswer(turn, cutOffBefore(step) + text, settings.output_schema))];
+}
+
+/** After a retry the model goes on where its output limit stopped it, and the answer is all the pieces. */
+function cutOffBefore({ task, run }: Step): string {
+  const replies = task.events.filter((event) => event.type === 'model.completed');
+  const first = replies.findLastIndex(({ turn, cut }) => turn !== run.turn || cut !== 'length') + 1;
+  return replies
+    .slice(first)
+    .map(({ text }) => text)
+    .join('');
 }
 
 async function afterAnswer(turn: TurnState, output: string, schema?: Record<string, unknown>): Promise<NewEvent[]> {
@@ -65,11 +85,13 @@ export function afterFailure(turn: TurnState, error: ModelError): NewEvent[] {
 
   if (error.kind === 'fatal') return giveUp();
   if (attempts >= MAX_MODEL_ATTEMPTS) return giveUp(`Gave up after ${attempts} attempts. `);
-  if (error.kind === 'overflow') return [{ ...failed, remedy: 'compact' }];
-  if (error.kind === 'image_rejected') return turn.images_rejected ? giveUp() : [{ ...failed, remedy: 'drop_images' }];
+  if (error.kind === 'overflow') return [{ ...failed, overflowed: true }];
+  // The next prompt is built without the images, so there is nothing to wait for.
+  if (error.kind === 'image_rejected') return [failed];
 
   const waitMs = error.retryAfterMs ?? backoffMs(attempts);
-  if (waitMs > MAX_RETRY_AFTER_MS) return giveUp(`The provider asks for a wait of ${Math.round(waitMs / 60_000)} minutes; retry then. `);
+  if (waitMs > MAX_RETRY_AFTER_MS)
+    return giveUp(`The provider asks for a wait of ${Math.round(waitMs / 60_000)} minutes; retry then. `);
   return [{ ...failed, retry_at: new Date(Date.now() + waitMs).toISOString() }];
 }
 

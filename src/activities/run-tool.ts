@@ -18,10 +18,14 @@ const QUICK_BUDGET_MS = 250;
 const ENDING: CallProgress = { status: 'ending' };
 
 export function runTool(steps: StepRunner, run: Run, key: string): Promise<CallProgress & Receipt> {
-  return steps.run(run, ENDING, (step) => advanceCall(step, key));
+  return steps.run<CallProgress>(run, ENDING, (step) => advanceCall(step, key));
 }
 
-export async function tryTool(steps: StepRunner, run: Run, key: string): Promise<CallProgress & Receipt & { trace?: QuickCallTrace }> {
+export async function tryTool(
+  steps: StepRunner,
+  run: Run,
+  key: string,
+): Promise<CallProgress & Receipt & { trace?: QuickCallTrace }> {
   const started_at = Date.now();
   return steps.run<CallProgress & { trace?: QuickCallTrace }>(run, ENDING, async (step) => {
     const progress = await advanceCall(step, key, QUICK_BUDGET_MS);
@@ -44,7 +48,8 @@ async function advanceCall(step: Step, key: string, budgetMs?: number): Promise<
   if (!open) return { status: 'done' };
 
   const decision = step.turn.decisions.find((pending) => pending.step === key && !pending.subagent);
-  if (decision) return { status: 'waiting', ms: decision.expires_at ? Date.parse(decision.expires_at) - Date.now() : undefined };
+  if (decision)
+    return { status: 'waiting', ms: decision.expires_at ? Date.parse(decision.expires_at) - Date.now() : undefined };
   const subagent = await attendSubagent(step, callIn(step.task.events, key));
   const left = step.turn.decisions.length > 0 ? Number.POSITIVE_INFINITY : msLeft(step.record);
   return subagent ? { status: 'waiting', subagent, ms: Number.isFinite(left) ? left : undefined } : { status: 'done' };
@@ -57,7 +62,11 @@ interface Claim {
   earlier: OpenCall;
 }
 
-async function nextMove(step: Step, key: string, isQuickTry: boolean): Promise<(Change & { claimed?: Claim }) | undefined> {
+async function nextMove(
+  step: Step,
+  key: string,
+  isQuickTry: boolean,
+): Promise<(Change & { claimed?: Claim }) | undefined> {
   const earlier = openCall(step, key);
   if (!earlier || earlier.subagent || step.turn.ending) return undefined;
   // Temporal runs a local activity again without a word when its worker dies. That is a recovery like any other.
@@ -69,7 +78,10 @@ async function nextMove(step: Step, key: string, isQuickTry: boolean): Promise<(
   const { spec } = admission;
   if (spec.source === 'subagent') return undefined;
   if (earlier.started_in !== undefined && spec.recovery === 'at_most_once') return completion(key, OUTCOME_UNKNOWN);
-  return { events: [{ type: 'tool.started', step: key, worker: step.services.workerId }], claimed: { call, spec, earlier } };
+  return {
+    events: [{ type: 'tool.started', step: key, worker: step.services.workerId }],
+    claimed: { call, spec, earlier },
+  };
 }
 
 /** Undefined if the budget ran out first. */
@@ -109,7 +121,8 @@ const recordIntent = async (step: Step, earlier: OpenCall, intent: NonNullable<O
     if (turn.ending) throw new TurnEnding();
     const open = openCall(step, earlier.step);
     if (open?.intent?.temp === intent.temp) return undefined;
-    if (!open || open.intent?.temp !== earlier.intent?.temp) throw new StepLost('Another attempt has taken over the call.');
+    if (!open || open.intent?.temp !== earlier.intent?.temp)
+      throw new StepLost('Another attempt has taken over the call.');
     return { events: [{ type: 'tool.prepared', step: earlier.step, intent }] };
   });
 };

@@ -35,7 +35,11 @@ export class StepRunner {
   }
 
   /** Answers `whenEnding` if the turn's outcome is settled before `body` is done. */
-  async run<T extends object>(run: Run, whenEnding: NoInfer<T>, body: (step: Step) => Promise<T>): Promise<T & Receipt> {
+  async run<T extends object>(
+    run: Run,
+    whenEnding: NoInfer<T>,
+    body: (step: Step) => Promise<T>,
+  ): Promise<T & Receipt> {
     try {
       return await heartbeating(async () => {
         const step = await this.#open(run);
@@ -50,7 +54,12 @@ export class StepRunner {
   /** Makes every step let go, now and from now on, so that other workers take their tasks. */
   handOver(): void {
     const message = `Worker ${this.#services.workerId} was stopped and handed the task over.`;
-    this.#handOver = ApplicationFailure.create({ type: FAILURE.handedOver, message, nonRetryable: true, category: 'BENIGN' });
+    this.#handOver = ApplicationFailure.create({
+      type: FAILURE.handedOver,
+      message,
+      nonRetryable: true,
+      category: 'BENIGN',
+    });
     for (const step of this.#running) step.abort(this.#handOver);
   }
 
@@ -90,7 +99,8 @@ export class StepRunner {
   #failureFor(run: Run, error: unknown): unknown {
     if (error instanceof ApplicationFailure || Context.current().cancellationSignal.aborted) return error;
     const message = messageOf(error);
-    if (error instanceof WorkspaceUnavailable) return ApplicationFailure.retryable(message, FAILURE.workspaceUnavailable);
+    if (error instanceof WorkspaceUnavailable)
+      return ApplicationFailure.retryable(message, FAILURE.workspaceUnavailable);
     if (!(error instanceof StepLost || error instanceof TaskDeleted)) {
       this.#services.log.error({ task: run.task, err: error }, 'a step failed');
     }

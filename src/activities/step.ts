@@ -69,7 +69,9 @@ export class Step {
 
   async failIfOutOfTime(): Promise<void> {
     if (msLeft(this.record) > 0) return;
-    await this.write((turn) => (msLeft(this.record) > 0 ? undefined : { events: failTurn(turn, outOfTime(this.record)) }));
+    await this.write((turn) =>
+      msLeft(this.record) > 0 ? undefined : { events: failTurn(turn, outOfTime(this.record)) },
+    );
   }
 
   stream(delta: Delta): void {

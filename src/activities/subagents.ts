@@ -21,7 +21,10 @@ import type { Services } from './services.ts';
 import type { Step } from './step.ts';
 
 /** Starts the subagent or catches up with it. Undefined once the call has its result. */
-export async function attendSubagent(step: Step, call: ToolCall): Promise<({ id: string } & WorkflowLabels) | undefined> {
+export async function attendSubagent(
+  step: Step,
+  call: ToolCall,
+): Promise<({ id: string } & WorkflowLabels) | undefined> {
   const { pool } = step.services.database;
   const openIn = (turn: TurnState) => turn.calls.find((open) => open.step === call.step);
   if (!openIn(step.turn)?.subagent) await throughOutages(step.signal, () => spawn(step, call));
@@ -56,7 +59,12 @@ async function spawn({ services, run, task }: Step, call: ToolCall): Promise<voi
   await task.refresh();
 }
 
-function inherited({ id, settings, state }: TaskRecord, step: string, text: string, instructions?: string): TaskSettings {
+function inherited(
+  { id, settings, state }: TaskRecord,
+  step: string,
+  text: string,
+  instructions?: string,
+): TaskSettings {
   const { model, workspace, tools, env, secrets, metadata } = settings;
   return {
     uid: newId('uid'),
@@ -80,14 +88,17 @@ function resultOf(child: TaskRecord | undefined): ToolResult | undefined {
   if (!turn.ended || !turn.ending) return undefined;
   const { outcome, output = '' } = turn.ending;
   if (outcome.phase === 'FAILED') return { status: 'error', output: `The subagent failed: ${outcome.error.message}` };
-  return outcome.phase === 'COMPLETED' ? { status: 'ok', output } : { status: 'cancelled', output: 'The subagent was cancelled.' };
+  return outcome.phase === 'COMPLETED'
+    ? { status: 'ok', output }
+    : { status: 'cancelled', output: 'The subagent was cancelled.' };
 }
 
 /** Whoever watches the parent sees what its subagents are waiting for, and can answer there. */
 function mirrorDecisions(turn: TurnState, step: string, child: TaskRecord | undefined): NewEvent[] {
   const asked = child?.state.turn?.decisions ?? [];
   const shown = turn.decisions.filter((decision) => decision.step === step);
-  const missingFrom = (others: { id: string }[]) => (decision: { id: string }) => !others.some(({ id }) => id === decision.id);
+  const missingFrom = (others: { id: string }[]) => (decision: { id: string }) =>
+    !others.some(({ id }) => id === decision.id);
   return [
     ...shown.filter(missingFrom(asked)).map(({ id }): NewEvent => ({ type: 'decision.resolved', id, step })),
     ...asked

@@ -38,7 +38,13 @@ const specOf = ({ name, description, parameters, url, repeatable }: CustomTool):
 export const argumentProblem = async (spec: ToolSpec, args: Record<string, unknown>): Promise<string | undefined> =>
   spec.source === 'workspace' ? checkArguments(spec.name, args) : mismatch(spec.parameters, args);
 
-export function invoke(step: Step, spec: ToolSpec, call: ToolCall, earlier: OpenCall, hooks: ToolHooks): Promise<ToolResult> {
+export function invoke(
+  step: Step,
+  spec: ToolSpec,
+  call: ToolCall,
+  earlier: OpenCall,
+  hooks: ToolHooks,
+): Promise<ToolResult> {
   const { services, record, turn } = step;
   const request = spec.source === 'workspace' && workspaceRequest(services, record, turn, call, earlier);
   if (!request) throw new Error(`Nothing runs the ${spec.source} tool ${spec.name}`);
@@ -54,5 +60,7 @@ export function workspaceRequest(
 ): ToolRequest | undefined {
   const session = sessionOf(task, turn);
   const { settings } = task;
-  return session && { session, step, name, arguments: args, env: settings.env, secrets: secretsOf(config, settings), intent };
+  return (
+    session && { session, step, name, arguments: args, env: settings.env, secrets: secretsOf(config, settings), intent }
+  );
 }

@@ -39,7 +39,9 @@ export function traceOf(events: HistoryEvent[]): ExecutionTrace {
   const traces: Trace[] = [];
   const scheduled = new Map<number, Trace>();
   for (const event of events) {
-    const trace = event.activityTaskScheduledEventAttributes ? scheduledStep(event) : localActivity(event, traces.at(-1));
+    const trace = event.activityTaskScheduledEventAttributes
+      ? scheduledStep(event)
+      : localActivity(event, traces.at(-1));
     if (trace) {
       traces.push(trace);
       scheduled.set(Number(event.eventId), trace);
@@ -53,7 +55,8 @@ export function traceOf(events: HistoryEvent[]): ExecutionTrace {
   return { traces, startedAt: events[0] ? Date.parse(timeOf(events[0])) : 0, closed, next };
 }
 
-const CLOSING_EVENT = /^workflowExecution(Completed|Failed|TimedOut|Terminated|Canceled|ContinuedAsNew)EventAttributes$/;
+const CLOSING_EVENT =
+  /^workflowExecution(Completed|Failed|TimedOut|Terminated|Canceled|ContinuedAsNew)EventAttributes$/;
 
 function scheduledStep(event: HistoryEvent): Trace | undefined {
   const { activityType, input } = event.activityTaskScheduledEventAttributes ?? {};
@@ -61,7 +64,13 @@ function scheduledStep(event: HistoryEvent): Trace | undefined {
   const ref = decode<RunRef>(input?.payloads?.[0]);
   if (!kind || !ref) return undefined;
   const key = kind === 'tool' ? decode<string>(input?.payloads?.[1]) : undefined;
-  const step: HistoryStep = { kind, step: key, summary: summaryOf(event), status: 'running', started_at: timeOf(event) };
+  const step: HistoryStep = {
+    kind,
+    step: key,
+    summary: summaryOf(event),
+    status: 'running',
+    started_at: timeOf(event),
+  };
   return { turn: ref.turn, run: ref.run, step };
 }
 

@@ -26,15 +26,23 @@ export class History {
   /** A turn is left out until its workflow has begun it, and once Temporal's retention has passed. */
   async turns(task: TaskRecord, range: SeqRange): Promise<HistoryTurn[]> {
     const starts = await readStarts(this.#db, task.key, 'run.started', range);
-    const traces = await this.#traces(task.id, starts.map(({ execution }) => execution));
+    const traces = await this.#traces(
+      task.id,
+      starts.map(({ execution }) => execution),
+    );
     const byTurn = new Map<string, Trace[]>();
     for (const trace of traces) byTurn.get(trace.turn)?.push(trace) ?? byTurn.set(trace.turn, [trace]);
 
     const events = await readChat(this.#db, task.key, range);
-    const named = new Map([...byTurn].map(([turn, own]) => [turn, own.reduce((most, { seq = 0 }) => Math.max(most, seq), 0)]));
+    const named = new Map(
+      [...byTurn].map(([turn, own]) => [turn, own.reduce((most, { seq = 0 }) => Math.max(most, seq), 0)]),
+    );
     return foldAll(events.filter(({ turn, seq }) => seq <= (named.get(turn) ?? 0))).map((turn) => ({
       ...turn,
-      runs: runsOf(byTurn.get(turn.id) ?? [], starts.filter((start) => start.turn === turn.id)),
+      runs: runsOf(
+        byTurn.get(turn.id) ?? [],
+        starts.filter((start) => start.turn === turn.id),
+      ),
     }));
   }
 
@@ -70,7 +78,9 @@ export class History {
   async #read(task: string, id: string): Promise<ExecutionTrace | undefined> {
     const cached = this.#closed.get(id);
     if (cached) return cached;
-    const history = await this.#workflows.unlessClosed(() => this.#workflows.client.workflow.getHandle(task, id).fetchHistory());
+    const history = await this.#workflows.unlessClosed(() =>
+      this.#workflows.client.workflow.getHandle(task, id).fetchHistory(),
+    );
     const execution = history?.events ? traceOf(history.events) : undefined;
     if (execution?.closed) this.#closed.set(id, execution);
     for (const oldest of this.#closed.keys()) {
@@ -83,10 +93,22 @@ export class History {
 
 function runsOf(traces: Trace[], starts: EventOf<'run.started'>[]): HistoryRun[] {
   // A reset copies the start of a history into a new execution, so a step can be on record twice.
-  const steps = [...new Map(traces.flatMap(({ run, step }) => (step ? [[`${step.started_at} ${step.step}`, { run, step }] as const] : []))).values()];
+  const steps = [
+    ...new Map(
+      traces.flatMap(({ run, step }) => (step ? [[`${step.started_at} ${step.step}`, { run, step }] as const] : [])),
+    ).values(),
+  ];
   return starts.map(({ run, at, worker, execution, recovery }) => {
     const own = steps.filter((trace) => trace.run === run).map(({ step }) => step);
     const workers = [...new Set([worker, ...own.flatMap((step) => step.worker ?? [])])];
-    return { run, reason: recovery?.reason, execution, workers, started_at: at, ended_at: own.at(-1)?.ended_at, steps: own };
+    return {
+      run,
+      reason: recovery?.reason,
+      execution,
+      workers,
+      started_at: at,
+      ended_at: own.at(-1)?.ended_at,
+      steps: own,
+    };
   });
 }

@@ -36,7 +36,9 @@ export function keepHouse(dependencies: Dependencies, schedule: Schedule): void 
 
   async function every(ms: number, chore: string, work: () => Promise<void>): Promise<void> {
     for (;;) {
-      await work().catch((error: unknown) => log.warn({ chore, reason: messageOf(error) }, 'a chore failed and will be tried again'));
+      await work().catch((error: unknown) =>
+        log.warn({ chore, reason: messageOf(error) }, 'a chore failed and will be tried again'),
+      );
       await sleep(ms);
     }
   }

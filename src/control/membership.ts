@@ -4,7 +4,15 @@ import { messageOf } from '../domain/errors.ts';
 import type { Logger } from '../domain/logger.ts';
 import type { Database, Db } from '../store/database.ts';
 import { CHANNEL, type Listener } from '../store/listener.ts';
-import { enlist, forgetPeer, listPeers, type Peer, serverUptimeMs, type WorkerIdentity, watchPeer } from '../store/workers.ts';
+import {
+  enlist,
+  forgetPeer,
+  listPeers,
+  type Peer,
+  serverUptimeMs,
+  type WorkerIdentity,
+  watchPeer,
+} from '../store/workers.ts';
 import { takeOver } from './takeover.ts';
 import type { Workflows } from './workflows.ts';
 

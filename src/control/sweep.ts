@@ -32,7 +32,9 @@ export async function sweep(dependencies: Dependencies, silenceMs: number): Prom
     const problem = problemWith(workflow);
     if (!problem) continue;
     if (workflow?.status.name === 'RUNNING') {
-      await workflows.unlessClosed(() => workflows.client.workflow.getHandle(task.id, workflow.runId).terminate(problem.message));
+      await workflows.unlessClosed(() =>
+        workflows.client.workflow.getHandle(task.id, workflow.runId).terminate(problem.message),
+      );
     }
     log.warn({ task: task.id, reason: problem.message }, 'the sweep is ending a turn');
     await fail(dependencies, task, problem);
@@ -58,12 +60,20 @@ function problemWith(workflow: WorkflowExecutionDescription | undefined): Proble
   }
   const attempts = workflow.raw.pendingWorkflowTask?.attempt ?? 0;
   if (attempts < STUCK_ATTEMPTS) return undefined;
-  return { code: 'workflow_stuck', message: `The task's workflow cannot progress: its workflow task has failed ${attempts - 1} times. ${remedy}` };
+  return {
+    code: 'workflow_stuck',
+    message: `The task's workflow cannot progress: its workflow task has failed ${attempts - 1} times. ${remedy}`,
+  };
 }
 
 /** A new execution does the clean-up. If the task changed since it was read, it was alive after all. */
 async function fail({ database, onWritten }: Dependencies, task: TaskRecord, error: Problem): Promise<void> {
-  const events: NewEvent[] = task.state.turn?.ending ? [] : [{ type: 'turn.ending', outcome: { phase: 'FAILED', error } }];
-  const written = await tryAppend(database.pool, task, { events, errands: [signalErrand(task, 'cancel', newId('cancel'))] });
+  const events: NewEvent[] = task.state.turn?.ending
+    ? []
+    : [{ type: 'turn.ending', outcome: { phase: 'FAILED', error } }];
+  const written = await tryAppend(database.pool, task, {
+    events,
+    errands: [signalErrand(task, 'cancel', newId('cancel'))],
+  });
   if (written) onWritten(written);
 }

@@ -76,7 +76,7 @@ interface Payloads {
     cut?: 'steer' | 'stop' | 'length' | 'content_filter';
   };
   /** Withdraws the attempt's text. */
-  'model.failed': { step: string; error: Problem; usage?: Usage; retry_at?: string; remedy?: 'compact' | 'drop_images' };
+  'model.failed': { step: string; error: Problem; usage?: Usage; retry_at?: string; overflowed?: true };
   'tool.started': { step: string; worker: string; subagent?: string };
   'tool.prepared': { step: string; intent: FileIntent };
   'tool.completed': {

@@ -4,7 +4,7 @@ import type { Sandboxing, ToolSpec } from './tools.ts';
 export type Verdict =
   | { permission: 'allow' }
   | { permission: 'deny'; reason: string }
-  | { permission: 'ask'; reason: string; /** What `remember` would settle. */ permissions: string[] };
+  | { permission: 'ask'; reason: string /** What `remember` would settle. */; permissions: string[] };
 
 const STRICTNESS: Record<Permission, number> = { allow: 0, ask: 1, deny: 2 };
 

@@ -37,7 +37,6 @@ export interface TurnState {
   streaming?: string;
   /** Failed attempts at the next model step. */
   failures?: { count: number; last: Problem; retry_at?: number; overflowed?: boolean };
-  images_rejected?: true;
   calls: OpenCall[];
   decisions: Decision[];
   steers: string[];
@@ -199,9 +198,8 @@ function applyToModelStep(state: TaskState, turn: TurnState, event: NewEvent): v
         count: (turn.failures?.count ?? 0) + 1,
         last: event.error,
         retry_at: event.retry_at ? Date.parse(event.retry_at) : undefined,
-        overflowed: event.remedy === 'compact' || turn.failures?.overflowed,
+        overflowed: event.overflowed || turn.failures?.overflowed,
       };
-      if (event.remedy === 'drop_images') turn.images_rejected = true;
       break;
     case 'context.compacted':
       state.context_from = event.keep_from;

@@ -13,7 +13,11 @@ export function requireKey(apiKey: string): RequestHandler {
     if (given && timingSafeEqual(digest(given), expected)) return next();
     response.setHeader('WWW-Authenticate', 'Bearer');
     const cause = given ? 'The API key is wrong.' : 'The request has no API key.';
-    throw new Refusal(401, 'unauthorized', `${cause} Send "Authorization: Bearer KEY", with the value of HOLDFAST_API_KEY or the key that \`holdfast up\` prints.`);
+    throw new Refusal(
+      401,
+      'unauthorized',
+      `${cause} Send "Authorization: Bearer KEY", with the value of HOLDFAST_API_KEY or the key that \`holdfast up\` prints.`,
+    );
   };
 }
 

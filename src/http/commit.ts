@@ -36,7 +36,11 @@ export async function commit(call: Call, write: (db: Db) => Promise<Written>): P
 export const change = (call: Call, write: (db: Db, task: TaskRecord) => Promise<Written>): Promise<Task> =>
   commit(call, async (db) => write(db, await lockTask(db, call.task)));
 
-export function startErrands({ errands }: Services, due: StoredErrand[], patienceMs = ERRAND_PATIENCE_MS): Promise<void> {
+export function startErrands(
+  { errands }: Services,
+  due: StoredErrand[],
+  patienceMs = ERRAND_PATIENCE_MS,
+): Promise<void> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, patienceMs);
     void errands.run(due).then(() => {

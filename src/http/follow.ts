@@ -13,7 +13,10 @@ import type { Services } from './services.ts';
 type SnapshotEvent = Extract<StreamEvent, { type: 'snapshot' }>;
 
 /** The task, its turns and its cursor, all as of one moment. */
-export async function takeSnapshot(services: Services, address: TaskAddress): Promise<{ record: TaskRecord; snapshot: SnapshotEvent }> {
+export async function takeSnapshot(
+  services: Services,
+  address: TaskAddress,
+): Promise<{ record: TaskRecord; snapshot: SnapshotEvent }> {
   const { record, events } = await services.database.transaction(async (db) => {
     const record = await getTask(db, address);
     return { record, events: await readChat(db, record.key, { from: 0, to: record.seq }) };
@@ -24,18 +27,26 @@ export async function takeSnapshot(services: Services, address: TaskAddress): Pr
 }
 
 /** Batches of what comes after `cursor`, until the task is deleted or `signal` fires. Nothing is read ahead. */
-export async function* follow(services: Services, task: TaskRecord, cursor: number, signal: AbortSignal): AsyncGenerator<StreamEvent[]> {
+export async function* follow(
+  services: Services,
+  task: TaskRecord,
+  cursor: number,
+  signal: AbortSignal,
+): AsyncGenerator<StreamEvent[]> {
   const { database, feed, listener } = services;
   let taskChanged = false;
   for await (const _ of listener.changes([CHANNEL.progress, CHANNEL.input, CHANNEL.deltas], task.key, signal)) {
     for (let more = true; more && !signal.aborted; ) {
       // Read before the events and sent only if none follow, so that it is never ahead of them or behind them.
-      const fresh: TaskRecord | undefined = taskChanged ? await throughOutages(signal, () => findTask(database.pool, task.id)) : undefined;
+      const fresh: TaskRecord | undefined = taskChanged
+        ? await throughOutages(signal, () => findTask(database.pool, task.id))
+        : undefined;
       const events = await feed.read(task.key, cursor, signal);
       if (!events) return yield [{ type: 'task.deleted' }];
       cursor = events.at(-1)?.seq ?? cursor;
       more = events.length === BATCH_EVENTS || events.some((event) => 'phase' in event);
-      const batch: StreamEvent[] = fresh && !more ? [...events, { type: 'task', task: present(services, fresh) }] : events;
+      const batch: StreamEvent[] =
+        fresh && !more ? [...events, { type: 'task', task: present(services, fresh) }] : events;
       taskChanged = more;
       if (batch.length > 0) yield batch;
     }

@@ -36,10 +36,25 @@ export async function prepareTask(
   return async (db) => acceptMessage(db, await insertTask(db, { id, owner }, settings), message);
 }
 
-function settingsFor(config: Config, request: CreateTaskRequest, owner: string | undefined, title: string): TaskSettings {
-  const { instructions, workspace = {}, tools = [], env = {}, secrets = [], output_schema, webhook, metadata = {} } = request;
+function settingsFor(
+  config: Config,
+  request: CreateTaskRequest,
+  owner: string | undefined,
+  title: string,
+): TaskSettings {
+  const {
+    instructions,
+    workspace = {},
+    tools = [],
+    env = {},
+    secrets = [],
+    output_schema,
+    webhook,
+    metadata = {},
+  } = request;
   const unknownSecret = secrets.find((name) => !Object.hasOwn(config.secrets, name));
-  if (unknownSecret !== undefined) throw invalid(`secrets: "${unknownSecret}" is not among the configuration's secrets.`);
+  if (unknownSecret !== undefined)
+    throw invalid(`secrets: "${unknownSecret}" is not among the configuration's secrets.`);
   const twice = tools.find((tool, index) => tools.findIndex(({ name }) => name === tool.name) < index);
   if (twice) throw invalid(`tools: two are named "${twice.name}".`);
   return {
@@ -69,13 +84,23 @@ function settingsFor(config: Config, request: CreateTaskRequest, owner: string |
 
 function modelFor(config: Config, { model = config.default_model, limits }: CreateTaskRequest): string {
   if (model === undefined) {
-    throw new Refusal(400, 'no_model', 'No model is configured. Set HOLDFAST_MODEL and OPENAI_API_KEY or OPENAI_BASE_URL.');
+    throw new Refusal(
+      400,
+      'no_model',
+      'No model is configured. Set HOLDFAST_MODEL and OPENAI_API_KEY or OPENAI_BASE_URL.',
+    );
   }
   if (!Object.hasOwn(config.models, model)) {
-    throw new Refusal(400, 'unknown_model', `model: "${model}" is not configured. Choose from: ${Object.keys(config.models).join(', ')}.`);
+    throw new Refusal(
+      400,
+      'unknown_model',
+      `model: "${model}" is not configured. Choose from: ${Object.keys(config.models).join(', ')}.`,
+    );
   }
   if (limits?.cost_usd && !config.models[model]?.price) {
-    throw invalid(`limits.cost_usd: the model "${model}" has no price in the configuration, so its cost cannot be limited.`);
+    throw invalid(
+      `limits.cost_usd: the model "${model}" has no price in the configuration, so its cost cannot be limited.`,
+    );
   }
   return model;
 }

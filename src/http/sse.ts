@@ -14,7 +14,11 @@ export async function sendEventStream(
   headers: Record<string, string> = {},
 ): Promise<void> {
   if (openStreams >= MAX_OPEN_STREAMS) {
-    throw new Refusal(429, 'too_many_streams', `This API process has ${MAX_OPEN_STREAMS} streams open. Close some, or run another.`);
+    throw new Refusal(
+      429,
+      'too_many_streams',
+      `This API process has ${MAX_OPEN_STREAMS} streams open. Close some, or run another.`,
+    );
   }
   openStreams++;
   response.writeHead(200, {

@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { messageOf } from '../domain/errors.ts';
 import type { ModelCall } from '../domain/events.ts';
+import { nestsDeeper } from '../domain/json.ts';
 import { MAX_JSON_DEPTH } from '../domain/limits.ts';
 import { portableCallId } from './call-ids.ts';
 import { ModelError } from './errors.ts';
-import { type CallDelta, isObject, nestsDeeper, parseJson } from './wire.ts';
+import { type CallDelta, isObject, parseJson } from './wire.ts';
 
 const MAX_CALLS = 512;
 /** Where Gemini, and gateways in front of it, put the signature that must come back with a call. */

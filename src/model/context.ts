@@ -11,7 +11,6 @@ import type { ContentPart, Message } from './wire.ts';
 
 export interface PromptInputs extends Journal {
   loadImage(id: string): Promise<Image>;
-  withoutImages: boolean;
 }
 
 export interface Prompt {
@@ -44,8 +43,8 @@ export async function buildPrompt(inputs: PromptInputs): Promise<Prompt> {
 }
 
 /** Images that a provider has rejected once stay out, and later ones get their own chance. */
-function firstSeqWithImages({ model, events, withoutImages }: PromptInputs): number {
-  if (withoutImages || !model.vision) return Number.POSITIVE_INFINITY;
+function firstSeqWithImages({ model, events }: PromptInputs): number {
+  if (!model.vision) return Number.POSITIVE_INFINITY;
   let suspected = 0;
   let proven = 0;
   for (const event of events) {

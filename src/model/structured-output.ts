@@ -1,6 +1,7 @@
+import { nestsDeeper } from '../domain/json.ts';
 import { mismatch } from '../domain/json-schema.ts';
 import { MAX_JSON_DEPTH } from '../domain/limits.ts';
-import { nestsDeeper, parseJson } from './wire.ts';
+import { parseJson } from './wire.ts';
 
 /** The answer as JSON that fits the schema, or what to tell the model so that it can mend it. */
 export async function readOutput(

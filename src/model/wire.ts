@@ -84,8 +84,3 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
-
-export const nestsDeeper = (value: unknown, depth: number): boolean =>
-  typeof value === 'object' &&
-  value !== null &&
-  (depth === 0 || Object.values(value).some((inner) => nestsDeeper(inner, depth - 1)));

@@ -29,8 +29,15 @@ export async function connectTemporal(log: Logger): Promise<{ connection: Native
 
 /** Signals are ours to handle, and the SDK's lines join our JSON log. Its routine ones count as debug. */
 function installRuntime(log: Logger): void {
-  const forward = (level: keyof Logger) => (message: string, fields?: object) => log[level]({ ...fields, taskToken: undefined }, message);
-  const levels = { TRACE: () => {}, DEBUG: () => {}, INFO: forward('debug'), WARN: forward('warn'), ERROR: forward('error') };
+  const forward = (level: keyof Logger) => (message: string, fields?: object) =>
+    log[level]({ ...fields, taskToken: undefined }, message);
+  const levels = {
+    TRACE: () => {},
+    DEBUG: () => {},
+    INFO: forward('debug'),
+    WARN: forward('warn'),
+    ERROR: forward('error'),
+  };
   Runtime.install({
     shutdownSignals: [],
     logger: {

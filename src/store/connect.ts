@@ -7,7 +7,11 @@ const STARTUP_PATIENCE_MS = 30_000;
 
 /** Waits for Postgres, which may be starting beside us, and brings its schema up to date. */
 export async function connectDatabase(url: string | undefined, migrations: string, log: Logger): Promise<Database> {
-  if (!url) throw new HoldfastError('bad_setting', 'DATABASE_URL is not set. Set it, or use `holdfast up`, which runs its own Postgres.');
+  if (!url)
+    throw new HoldfastError(
+      'bad_setting',
+      'DATABASE_URL is not set. Set it, or use `holdfast up`, which runs its own Postgres.',
+    );
   const database = new Database(url, log);
   const patience = AbortSignal.timeout(STARTUP_PATIENCE_MS);
   try {

@@ -26,7 +26,11 @@ export async function once<T extends { id: string }>(
     values: [owner, key, fingerprint],
   });
   if (rows[0]?.fingerprint !== fingerprint) {
-    throw new Refusal(409, 'idempotency_conflict', 'This Idempotency-Key came with another request before. Use a new key.');
+    throw new Refusal(
+      409,
+      'idempotency_conflict',
+      'This Idempotency-Key came with another request before. Use a new key.',
+    );
   }
   if (rows[0].answer) return rows[0].answer;
   const answer = await work();

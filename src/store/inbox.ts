@@ -36,7 +36,9 @@ export function acceptSteer(db: Db, task: TaskRecord, steer: Submission): Promis
   if (!turn) return acceptMessage(db, task, steer);
   checkRoom(turn.ending ? task.state.queue : turn.steers, 'steers');
   // A turn whose outcome is settled can take nothing more, so the steer starts the next one.
-  const event: NewEvent = turn.ending ? { type: 'message.queued', id, input, direct: true } : { type: 'steer.accepted', id, input };
+  const event: NewEvent = turn.ending
+    ? { type: 'message.queued', id, input, direct: true }
+    : { type: 'steer.accepted', id, input };
   return accept(db, task, 'steer', event, steer.images);
 }
 
@@ -45,7 +47,8 @@ export async function acceptAnswer(db: Db, task: TaskRecord, id: string, answer:
   if (!decision) return answerAgain(db, task, id, answer);
   if (decision.expires_at && Date.parse(decision.expires_at) <= Date.now()) throw tooLate(id, 'has expired');
   checkAnswer(decision, answer);
-  const forwarded = decision.subagent && (await acceptAnswer(db, await lockTask(db, { id: decision.subagent }), id, answer));
+  const forwarded =
+    decision.subagent && (await acceptAnswer(db, await lockTask(db, { id: decision.subagent }), id, answer));
   const written = await accept(db, task, 'decision', { type: 'decision.resolved', id, step: decision.step, answer });
   return forwarded ? { ...written, errands: [...forwarded.errands, ...written.errands] } : written;
 }
@@ -54,7 +57,11 @@ async function answerAgain(db: Db, task: TaskRecord, id: string, answer: Decisio
   const [earlier] = await readInputs(db, task.key, [id]);
   if (earlier?.type !== 'decision.resolved') {
     if (id.startsWith(DECISION_PREFIX)) throw tooLate(id, 'is not pending');
-    throw new Refusal(404, 'decision_not_found', `There is no decision "${id}". The task's "decisions" lists the pending ones.`);
+    throw new Refusal(
+      404,
+      'decision_not_found',
+      `There is no decision "${id}". The task's "decisions" lists the pending ones.`,
+    );
   }
   if (!earlier.answer) throw tooLate(id, 'has expired');
   const gist = ({ by, ...rest }: DecisionAnswer) => rest;
@@ -69,24 +76,37 @@ const tooLate = (id: string, why: string): Refusal =>
 export async function acceptCancel(db: Db, task: TaskRecord, id: string, turnId?: string): Promise<Written> {
   const { turn } = task.state;
   if (turnId !== undefined && turnId !== turn?.id) {
-    throw new Refusal(409, 'turn_not_running', `Turn "${turnId}" is not the task's latest, so there is nothing to cancel.`);
+    throw new Refusal(
+      409,
+      'turn_not_running',
+      `Turn "${turnId}" is not the task's latest, so there is nothing to cancel.`,
+    );
   }
   if (turn?.ending?.outcome.phase === 'CANCELLED') return unchanged(task);
-  if (!turn || turn.ending) throw new Refusal(409, 'task_not_active', 'The turn is over, so there is nothing to cancel.');
+  if (!turn || turn.ending)
+    throw new Refusal(409, 'task_not_active', 'The turn is over, so there is nothing to cancel.');
   return accept(db, task, 'cancel', { type: 'turn.ending', id, outcome: { phase: 'CANCELLED' } });
 }
 
 export function acceptRetry(db: Db, task: TaskRecord, limits: Limits | undefined): Promise<Written> {
   const phase = phaseOf(task.state);
   if (phase !== 'FAILED') {
-    throw new Refusal(409, 'task_not_failed', `Only a FAILED turn can be retried, and the task is ${phase}. Send it a message instead.`);
+    throw new Refusal(
+      409,
+      'task_not_failed',
+      `Only a FAILED turn can be retried, and the task is ${phase}. Send it a message instead.`,
+    );
   }
   return accept(db, task, 'message', { type: 'turn.retried', limits });
 }
 
 export function withdrawMessage(db: Db, task: TaskRecord, id: string): Promise<Written> {
   if (!task.state.queue.some((queued) => queued.id === id)) {
-    throw new Refusal(404, 'message_not_found', `Message "${id}" is not in the queue. It may have become a turn already.`);
+    throw new Refusal(
+      404,
+      'message_not_found',
+      `Message "${id}" is not in the queue. It may have become a turn already.`,
+    );
   }
   return append(db, task, { events: [{ type: 'message.withdrawn', id }] });
 }
@@ -103,7 +123,13 @@ export async function turnFromQueue(db: Db, task: TaskRecord, message: string): 
   return { type: 'turn.started', turn: newId('turn'), message, input: queued.input };
 }
 
-function accept(db: Db, task: TaskRecord, signal: SignalName, event: NewEvent, images?: StoredImage[]): Promise<Written> {
+function accept(
+  db: Db,
+  task: TaskRecord,
+  signal: SignalName,
+  event: NewEvent,
+  images?: StoredImage[],
+): Promise<Written> {
   const id = ('id' in event && event.id) || newId(signal);
   return append(db, task, { events: [event], images, errands: [signalErrand(task, signal, id)] });
 }
@@ -112,5 +138,9 @@ export const unchanged = (task: TaskRecord): Written => ({ task, events: [], err
 
 function checkRoom(waiting: unknown[], what: string): void {
   if (waiting.length < MAX_QUEUED_INPUTS) return;
-  throw new Refusal(429, 'queue_full', `${MAX_QUEUED_INPUTS} ${what} are waiting already. Send more once the task has taken some.`);
+  throw new Refusal(
+    429,
+    'queue_full',
+    `${MAX_QUEUED_INPUTS} ${what} are waiting already. Send more once the task has taken some.`,
+  );
 }

@@ -52,7 +52,12 @@ const APPEND = `
  * Undefined if the task has changed since it was read. `worker` names the writer if it is one at work on
  * the turn: only those move the clock. Anyone else's write wakes the task's running steps.
  */
-export async function tryAppend(db: Db, before: TaskRecord, change: Change, worker?: string): Promise<Written | undefined> {
+export async function tryAppend(
+  db: Db,
+  before: TaskRecord,
+  change: Change,
+  worker?: string,
+): Promise<Written | undefined> {
   const now = Date.now();
   const { task, bodies } = advance(before, change.events, now, worker !== undefined);
   const errands = [...(change.errands ?? []), ...errandsAfter(task, change.events)].map(storable);

@@ -93,7 +93,10 @@ export class OpenTask {
 
   #advance(record: TaskRecord, events: JournalEvent[]): void {
     const { context_from } = record.state;
-    const kept = context_from === this.record.state.context_from ? this.events : this.events.filter(({ seq }) => seq >= context_from);
+    const kept =
+      context_from === this.record.state.context_from
+        ? this.events
+        : this.events.filter(({ seq }) => seq >= context_from);
     this.events = events.length > 0 ? kept.concat(events) : kept;
     this.record = record;
   }

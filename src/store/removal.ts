@@ -39,7 +39,8 @@ export async function rewind(db: Db, task: TaskRecord, turnId: string | undefine
   return { ...written, errands: [...written.errands, ...(await deleteTrees(db, subagents, [task.key, turns]))] };
 }
 
-export const deleteTask = (db: Db, task: TaskRecord): Promise<StoredErrand[]> => deleteTrees(db, 'key = $1', [task.key]);
+export const deleteTask = (db: Db, task: TaskRecord): Promise<StoredErrand[]> =>
+  deleteTrees(db, 'key = $1', [task.key]);
 
 async function deleteTrees(db: Db, roots: string, values: unknown[]): Promise<StoredErrand[]> {
   const { rows: deleted } = await db.query<TaskRecord>(
@@ -49,8 +50,14 @@ async function deleteTrees(db: Db, roots: string, values: unknown[]): Promise<St
      returning ${TASK_COLUMNS}, pg_notify('${CHANNEL.input}', key::text)`,
     values,
   );
-  await dropDeltas(db, deleted.map(({ key }) => key));
-  await forgetIdempotencyKeys(db, deleted.map(({ id }) => id));
+  await dropDeltas(
+    db,
+    deleted.map(({ key }) => key),
+  );
+  await forgetIdempotencyKeys(
+    db,
+    deleted.map(({ id }) => id),
+  );
   const errands: StoredErrand[] = [];
   for (const task of deleted) errands.push(...(await insertErrands(db, task.id, deletionErrands(task))));
   return errands;

@@ -10,7 +10,11 @@ export interface Submission {
 }
 
 /** `prepareImage` refuses what is no image, and shrinks what is too large. */
-export async function submissionOf(id: string, input: Input, prepareImage: (bytes: Buffer) => Promise<Image>): Promise<Submission> {
+export async function submissionOf(
+  id: string,
+  input: Input,
+  prepareImage: (bytes: Buffer) => Promise<Image>,
+): Promise<Submission> {
   const submission: Submission = { id, input: [], images: [] };
   for (const part of typeof input === 'string' ? [{ type: 'text', text: input } as const] : input) {
     if (part.type === 'text') {

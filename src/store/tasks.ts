@@ -87,7 +87,11 @@ function labelsFor(metadata: Record<string, unknown>): string {
 }
 
 /** Marks the tasks whose epoch still holds as alive, and tells the version of each. */
-export async function pulseTasks(db: Db, runs: { key: number; epoch: number }[], now: number): Promise<Map<number, number>> {
+export async function pulseTasks(
+  db: Db,
+  runs: { key: number; epoch: number }[],
+  now: number,
+): Promise<Map<number, number>> {
   const { rows } = await db.query<{ key: number; version: number }>({
     name: 'pulse_tasks',
     text: `update tasks set alive_at = greatest(alive_at, $3), last_activity_at = greatest(last_activity_at, $3)

@@ -4,7 +4,11 @@ import { parametersOf } from './tool.ts';
 
 const Question = z.object({
   text: z.string().min(1),
-  options: z.array(z.string().min(1)).max(20).optional().describe('Choices to offer. The user may still write their own.'),
+  options: z
+    .array(z.string().min(1))
+    .max(20)
+    .optional()
+    .describe('Choices to offer. The user may still write their own.'),
   multiple: z.boolean().optional().describe('More than one choice may be taken.'),
 });
 

@@ -30,7 +30,12 @@ const PATIENT = {
   ...WATCHED,
   startToCloseTimeout: STAGE_PATIENCE_MS,
   scheduleToCloseTimeout: STAGE_PATIENCE_MS,
-  retry: { initialInterval: '1s', backoffCoefficient: 1, maximumInterval: '1s', nonRetryableErrorTypes: [FAILURE.workerLost] },
+  retry: {
+    initialInterval: '1s',
+    backoffCoefficient: 1,
+    maximumInterval: '1s',
+    nonRetryableErrorTypes: [FAILURE.workerLost],
+  },
 } satisfies ActivityOptions;
 
 const once = (summary: string) => proxyActivities<Activities>({ ...WATCHED, retry: ONCE, summary });
@@ -51,7 +56,11 @@ export function runStage(name: Stage, run: Run, how: 'patiently' | 'for the last
 }
 
 export const beginRun = (loss: Loss | undefined) =>
-  local('Find the next turn or run', UNTIL_DONE).beginRun(workflowInfo().workflowId, { id: uuid4(), at: Date.now() }, loss);
+  local('Find the next turn or run', UNTIL_DONE).beginRun(
+    workflowInfo().workflowId,
+    { id: uuid4(), at: Date.now() },
+    loss,
+  );
 
 export const callModel = (run: Run) => once('Call the model').callModel(run);
 export const compactContext = (run: Run) => once('Summarise the older context').compactContext(run);
@@ -74,6 +83,7 @@ export function failureOf(error: unknown): ApplicationFailure | undefined {
 export function lossFrom(error: unknown): Loss {
   if (!(error instanceof TemporalFailure)) throw error;
   const failure = failureOf(error);
-  const reason = failure?.message ?? (error instanceof ActivityFailure ? 'The worker stopped answering.' : error.message);
+  const reason =
+    failure?.message ?? (error instanceof ActivityFailure ? 'The worker stopped answering.' : error.message);
   return { reason, graceful: failure?.type === FAILURE.handedOver };
 }

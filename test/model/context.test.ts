@@ -126,7 +126,8 @@ describe('images', () => {
     expect(journal.imagesLoaded).toEqual(['a']);
   });
 
-  test.each([{ withoutImages: true }, { model: modelConfig({ vision: false }) }])('become words (%#)', async (how) => {
+  test('become words for a model without vision', async () => {
+    const how = { model: modelConfig({ vision: false }) };
     const journal = new Journal().start(withImage('a'));
     expect((await messagesOf(journal, how))[0].content).toMatch(/^Look\n\n.*image is left out/);
     expect(journal.imagesLoaded).toEqual([]);

@@ -85,7 +85,7 @@ export class Journal {
       return { media_type: 'image/png', base64: id };
     };
     const events = this.all.filter(({ seq }) => seq >= from);
-    return { settings: this.settings, model: this.model, events, loadImage, withoutImages: false };
+    return { settings: this.settings, model: this.model, events, loadImage };
   }
 
   prompt(overrides = {}) {

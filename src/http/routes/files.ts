@@ -27,7 +27,12 @@ export const fileRoutes = [
     answer: 'application/octet-stream',
     async handle(call) {
       const { workspace, root, exists } = await workspaceOf(call);
-      if (!exists) throw new Refusal(404, 'workspace_not_found', `There is no workspace "${workspace.name}". Putting a file there makes it.`);
+      if (!exists)
+        throw new Refusal(
+          404,
+          'workspace_not_found',
+          `There is no workspace "${workspace.name}". Putting a file there makes it.`,
+        );
       const entry = await openEntry(root, call.param('path') || '.');
       if (entry.type === 'directory') {
         const { cursor = 0, limit } = call.query;

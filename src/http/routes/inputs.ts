@@ -5,7 +5,15 @@ import { CancelRequest, DecisionAnswer, MessageRequest, RetryRequest, SteerReque
 import { activeTurn } from '../../domain/task-state.ts';
 import { page, QueuedMessage, Task } from '../../domain/views.ts';
 import { readInputs } from '../../store/events.ts';
-import { acceptAnswer, acceptCancel, acceptMessage, acceptRetry, acceptSteer, resumeQueue, withdrawMessage } from '../../store/inbox.ts';
+import {
+  acceptAnswer,
+  acceptCancel,
+  acceptMessage,
+  acceptRetry,
+  acceptSteer,
+  resumeQueue,
+  withdrawMessage,
+} from '../../store/inbox.ts';
 import { getTask } from '../../store/tasks.ts';
 import { change } from '../commit.ts';
 import { submission } from '../new-task.ts';
@@ -64,10 +72,16 @@ export const inputRoutes = [
     answer: page(QueuedMessage),
     async handle({ services: { database }, task }) {
       const { key, state } = await getTask(database.pool, task);
-      const events = await readInputs(database.pool, key, state.queue.map(({ id }) => id));
+      const events = await readInputs(
+        database.pool,
+        key,
+        state.queue.map(({ id }) => id),
+      );
       const paused = !activeTurn(state);
       const queued = events.filter((event) => event.type === 'message.queued');
-      return pageOf(queued.map(({ id, input, at }): QueuedMessage => ({ id, ...saidIn(input), queued_at: at, paused })));
+      return pageOf(
+        queued.map(({ id, input, at }): QueuedMessage => ({ id, ...saidIn(input), queued_at: at, paused })),
+      );
     },
   }),
   route({

@@ -19,7 +19,8 @@ export const serviceRoutes = [
   route({
     method: 'get',
     path: '/readyz',
-    summary: 'The process can accept work. That takes Postgres only: what is accepted while Temporal is down runs later',
+    summary:
+      'The process can accept work. That takes Postgres only: what is accepted while Temporal is down runs later',
     open: true,
     answer: Health,
     async handle({ services }) {
@@ -40,6 +41,10 @@ export const serviceRoutes = [
     summary: 'The models that a task may choose',
     answer: page(ModelView),
     handle: ({ services: { config } }) =>
-      pageOf(Object.keys(config.models).map((id): ModelView => ({ id, default: id === config.default_model, demo: id === DEMO_MODEL }))),
+      pageOf(
+        Object.keys(config.models).map(
+          (id): ModelView => ({ id, default: id === config.default_model, demo: id === DEMO_MODEL }),
+        ),
+      ),
   }),
 ];

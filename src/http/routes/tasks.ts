@@ -37,7 +37,12 @@ const ListQuery = z
 function metadataFilter(rest: Record<string, unknown>): Record<string, string> {
   const entries = Object.entries(rest);
   const unknown = entries.find(([name]) => !name.startsWith(METADATA_PREFIX));
-  if (unknown) throw new Refusal(400, 'invalid_request', `Unknown filter "${unknown[0]}". Use phase, active, parent or metadata.KEY.`);
+  if (unknown)
+    throw new Refusal(
+      400,
+      'invalid_request',
+      `Unknown filter "${unknown[0]}". Use phase, active, parent or metadata.KEY.`,
+    );
   return Object.fromEntries(entries.map(([name, value]) => [name.slice(METADATA_PREFIX.length), String(value)]));
 }
 
@@ -81,7 +86,10 @@ export const taskRoutes = [
       const filter = { owner, phases: phase, active, parent, metadata: metadataFilter(rest), beforeKey: cursor };
       const found = await listTasks(services.database.pool, { ...filter, limit: limit + 1 });
       const tasks = found.slice(0, limit);
-      return pageOf(tasks.map((task) => present(services, task)), found.length > limit ? tasks.at(-1)?.key : undefined);
+      return pageOf(
+        tasks.map((task) => present(services, task)),
+        found.length > limit ? tasks.at(-1)?.key : undefined,
+      );
     },
   }),
   route({

@@ -28,7 +28,11 @@ const frameOf = (event: StreamEvent): string =>
   `${'seq' in event ? `id: ${event.seq}\n` : ''}event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 
 /** A cursor that this task never gave out gets a snapshot, like none at all. */
-async function opening({ services, task, request }: Call): Promise<{ record: TaskRecord; cursor: number; first: StreamEvent[] }> {
+async function opening({
+  services,
+  task,
+  request,
+}: Call): Promise<{ record: TaskRecord; cursor: number; first: StreamEvent[] }> {
   const lastEventId = request.get('Last-Event-ID') ?? '';
   if (/^\d+$/.test(lastEventId)) {
     const record = await getTask(services.database.pool, task);
@@ -68,7 +72,11 @@ export const transcriptRoutes = [
       const { range, next } = await rangeOfTurns(database.pool, task, query);
       const turns = await history.turns(task, range).catch((error: unknown) => {
         if (isOutage(error)) throw error;
-        throw new Refusal(503, 'temporal_unavailable', `Temporal's history cannot be read (${messageOf(error)}). /turns works without it.`);
+        throw new Refusal(
+          503,
+          'temporal_unavailable',
+          `Temporal's history cannot be read (${messageOf(error)}). /turns works without it.`,
+        );
       });
       return pageOf(turns, next);
     },
