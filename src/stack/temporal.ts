@@ -1,5 +1,4 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
-import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { type Launch, tethered } from './child.ts';
 import { flagsOf } from './compose.ts';
@@ -26,7 +25,8 @@ export const temporalClientEnv = (address: string, namespace = 'default'): Recor
   TEMPORAL_ADDRESS: address,
   TEMPORAL_NAMESPACE: namespace,
   TEMPORAL_TLS: 'false',
-  TEMPORAL_CONFIG_FILE: devNull,
+  // No such file: the SDK takes that for no profiles, but fails on an empty one.
+  TEMPORAL_CONFIG_FILE: '/nonexistent/temporal.toml',
 });
 
 const serverEnv = ({ folder }: TemporalPlace): NodeJS.ProcessEnv => ({ PATH: process.env.PATH, HOME: folder });

@@ -156,7 +156,7 @@ test('a stream goes on from Last-Event-ID with no gap and no repeat', async () =
 });
 
 test('NUL and lone surrogates from the user, the model and a command are stored and shown', async () => {
-  const odd = 'a\0b\ud83d';
+  const odd = 'a\0b\ud83dc';
   const { input } = model.add(call('shell', { command: String.raw`printf 'x\0y\377'` }), odd);
   const { id } = await client.submit({ input: `${input} ${odd}`, metadata: { [odd]: odd } });
   expect(await ended(client, id)).toMatchObject({ phase: 'COMPLETED', output: odd, metadata: { [odd]: odd } });
