@@ -133,9 +133,3 @@ export function loadSettings(): Settings {
     config: withChosenModel(config, variables),
   };
 }
-
-/** For a setting that `up` fills in, but that a role run by itself must be given. */
-export function required(value: string | undefined, variable: string): string {
-  if (!value) throw badSetting(`${variable} is not set. Set it, or let \`holdfast up\` run the whole stack.`);
-  return value;
-}

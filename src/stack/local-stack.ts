@@ -119,8 +119,10 @@ export class LocalStack {
       ...model,
       ...this.options.env,
     };
-    // The API and the workers wait for the servers by themselves, so all of them load at the same time.
-    await Promise.all([postgres.ready, temporal.ready, this.startRoles(env)]);
+    // The API and the workers load while Temporal does. Postgres is quick, unless it has a crash to recover from,
+    // which can take longer than they would wait.
+    await postgres.ready;
+    await Promise.all([temporal.ready, this.startRoles(env)]);
 
     const url = localUrl(settings.host, settings.port);
     this.cleanUps.push(announceApi(settings.dataDir, { url, apiKey }));

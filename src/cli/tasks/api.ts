@@ -1,4 +1,5 @@
 import { Holdfast, HoldfastError, type HoldfastOptions } from '../../client/index.ts';
+import { readEnvFile } from '../../runtime/environment.ts';
 import { localApi } from '../../runtime/local-api.ts';
 
 export interface CommonFlags {
@@ -10,13 +11,10 @@ export interface CommonFlags {
 const RETRY_FOR_MS = 4000;
 
 export function apiOptions({ owner }: CommonFlags): HoldfastOptions {
-  const inherited = new Set(Object.keys(process.env));
   const { url, apiKey } = localApi();
-  // That has read ./.env, which an agent working in this folder can write. It gets no say in how commands are run.
-  // The stack's data folder stays named, so that the sandbox hides it.
-  for (const name of Object.keys(process.env)) {
-    if (!inherited.has(name) && name !== 'HOLDFAST_DATA') delete process.env[name];
-  }
+  // An agent working in this folder can write ./.env, so it gets no say in how commands are run. Only the stack's
+  // data folder is taken from it, so that the sandbox hides that.
+  process.env.HOLDFAST_DATA ??= readEnvFile().HOLDFAST_DATA ?? '';
   if (!apiKey) {
     const remedy = 'Start one with `holdfast up`, or set HOLDFAST_URL and HOLDFAST_API_KEY.';
     throw new HoldfastError('no_api_key', `Found no running stack and no key for ${url}. ${remedy}`);
