@@ -11,6 +11,12 @@ interface Part {
 }
 
 const STAMPS = 'dist/.stamps';
+const ENTRY_POINTS = {
+  cli: 'src/cli/main.ts',
+  api: 'src/api.ts',
+  worker: 'src/worker.ts',
+  client: 'src/client/index.ts',
+};
 const COMMON_INPUTS = ['scripts/build.ts', 'package-lock.json', 'src/domain'];
 
 process.chdir(join(import.meta.dirname, '..'));
@@ -23,14 +29,8 @@ const parts: Record<string, Part> = {
     output: 'dist/cli.js',
     async build() {
       const { build } = await import('esbuild');
-      const entries = {
-        cli: 'src/cli/main.ts',
-        api: 'src/api.ts',
-        worker: 'src/worker.ts',
-        client: 'src/client/index.ts',
-      };
       await build({
-        entryPoints: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path))),
+        entryPoints: ENTRY_POINTS,
         outdir: 'dist',
         chunkNames: 'chunks/[name]-[hash]',
         bundle: true,
@@ -52,7 +52,7 @@ const parts: Record<string, Part> = {
   },
 
   workflows: {
-    inputs: ['src/workflows/index.ts', 'src/workflows'],
+    inputs: ['src/workflows'],
     output: 'dist/workflow-bundle.js',
     async build() {
       const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
@@ -74,7 +74,7 @@ const parts: Record<string, Part> = {
   },
 
   console: {
-    inputs: ['src/web/vite.config.ts', 'src/web', 'src/client'],
+    inputs: ['src/web', 'src/client'],
     output: 'dist/web',
     async build() {
       const { build } = await import('vite');
@@ -98,7 +98,6 @@ function fingerprint(inputs: string[]): string {
 }
 
 async function buildIfStale(name: string, part: Part): Promise<void> {
-  if (!part.inputs.every(existsSync)) return;
   const stamp = join(STAMPS, name);
   const current = fingerprint([...COMMON_INPUTS, ...part.inputs]);
   if (existsSync(part.output) && existsSync(stamp) && readFileSync(stamp, 'utf8') === current) return;

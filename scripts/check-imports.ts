@@ -1,5 +1,5 @@
 // Holds src/ to its layers.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
 
@@ -56,7 +56,6 @@ function checkFile(file: string): string[] {
 }
 
 async function checkWhatLoads([entry, allowed]: [string, RegExp]): Promise<string[]> {
-  if (!existsSync(entry)) return [];
   const { metafile } = await build({
     entryPoints: [entry],
     bundle: true,
