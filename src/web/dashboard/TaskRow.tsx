@@ -14,7 +14,6 @@ export function TaskRow({ task }: { task: Task }) {
       <a class="task-row" href={taskHref(task.id)}>
         <span class="title">{task.title || task.id}</span>
         <span class="detail">
-          {task.parent && <span class="tag">Subagent</span>}
           {task.owner && <span class="tag">{task.owner}</span>}
           <Recoveries task={task} />
           <Verbatim text={headline(latestNews(task), 160)} />
