@@ -21,11 +21,12 @@ interface Props {
   placeholder: string;
   onEnter: Delivery;
   onAltEnter?: Delivery;
+  onSent?(): void;
   /** Further controls. */
   children?: ComponentChildren;
 }
 
-export function Composer({ draft, label, placeholder, onEnter, onAltEnter, children }: Props) {
+export function Composer({ draft, label, placeholder, onEnter, onAltEnter, onSent, children }: Props) {
   const [text, setText] = useDraft(draft);
   const [images, setImages] = useState<File[]>([]);
   const { run, busy, problem } = useAction();
@@ -38,6 +39,7 @@ export function Composer({ draft, label, placeholder, onEnter, onAltEnter, child
       // Whatever was added while it was on its way stays in the box.
       setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
       setImages((now) => now.filter((image) => !images.includes(image)));
+      onSent?.();
     });
   const attach = (files: Iterable<File> = []) =>
     setImages([...images, ...[...files].filter(({ type }) => type.startsWith('image/'))]);
