@@ -1,6 +1,6 @@
 // How components read from the API and write to it.
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { isTransient } from '../client/errors.ts';
+import { ConnectionError, isTransient } from '../client/errors.ts';
 import type { Holdfast } from '../client/index.ts';
 import { messageOf } from '../domain/errors.ts';
 import { connect, signOutIfRefused } from './session.ts';
@@ -70,7 +70,7 @@ export function useQuery<T>(
 
 function failure(error: unknown): Answer<never> {
   signOutIfRefused(error);
-  return isTransient(error) ? { offline: true } : { problem: messageOf(error) };
+  return { offline: isTransient(error), problem: error instanceof ConnectionError ? undefined : messageOf(error) };
 }
 
 export type Work = (client: Holdfast) => Promise<unknown>;

@@ -1,5 +1,6 @@
 import { parsePatch, type StructuredPatch } from 'diff';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
+import { count } from '../format.ts';
 import { useQuery } from '../requests.ts';
 import { Diff, DiffStat } from '../ui/Diff.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -8,6 +9,7 @@ import { Download } from './Download.tsx';
 import { freshnessFor, type PaneProps } from './pane.ts';
 
 const FILES_OPEN_AT_FIRST = 20;
+const FILES_AT_A_TIME = 200;
 const PREVIEW_LINES = 200;
 
 export function Changes({ task }: PaneProps) {
@@ -16,10 +18,10 @@ export function Changes({ task }: PaneProps) {
     (client, signal) => client.diff(task.id, { signal }),
     freshnessFor(task),
   );
+  const [shown, setShown] = useState(FILES_AT_A_TIME);
   const files = useMemo(
     () =>
-      patch &&
-      parsePatch(patch).map((file, index) => (
+      (patch ? parsePatch(patch) : []).map((file, index) => (
         <ChangedFile key={pathOf(file)} file={file} open={index < FILES_OPEN_AT_FIRST} />
       )),
     [patch],
@@ -34,7 +36,12 @@ export function Changes({ task }: PaneProps) {
       </header>
       <Problem text={problem} />
       {patch === '' && <p class="empty">The task has changed nothing in its workspace.</p>}
-      {files}
+      {files.slice(0, shown)}
+      {files.length > shown && (
+        <button type="button" class="earlier" onClick={() => setShown(shown + FILES_AT_A_TIME)}>
+          Show more · {count(files.length - shown, 'file')} left
+        </button>
+      )}
     </>
   );
 }

@@ -120,11 +120,17 @@ function Step({ step, bar }: { step: HistoryStep; bar: Bar | undefined }) {
         {summary}
       </span>
       <span class="track" style={bar} />
-      <span class="length">{status === 'completed' ? preciseDuration(lengthMs(step)) : status}</span>
+      <span class="length">{outcomeOf(step)}</span>
       {attempts > 1 && <span class="note">{count(attempts, 'attempt')}</span>}
       {failure && status !== 'lost' && <span class="note">{failure}</span>}
     </li>
   );
+}
+
+function outcomeOf(step: HistoryStep): string {
+  if (step.status === 'completed') return preciseDuration(lengthMs(step));
+  // Only the attempt was lost: the next run takes the step up again.
+  return step.status === 'lost' ? 'cut off' : step.status;
 }
 
 const lengthMs = ({ started_at, ended_at }: HistoryRun | HistoryStep): number =>

@@ -8,7 +8,9 @@ const LINES_AT_A_TIME = 2000;
 
 /** Lines in the form of a patch: each starts with "+", "-", " " or "@". */
 export function changedLines(before: string, after: string): string[] {
-  const changes = diffLines(before, after, { maxEditLength: MAX_COMPARED_CHANGES, ignoreNewlineAtEof: true });
+  // A line break that only one side ends in shows as an empty line.
+  const ending = before && after && !(before.endsWith('\n') && after.endsWith('\n')) ? '\n' : '';
+  const changes = diffLines(before + ending, after + ending, { maxEditLength: MAX_COMPARED_CHANGES });
   if (!changes) return [...marked('-', before), ...marked('+', after)];
   return changes.flatMap(({ added, removed, value }) => marked(added ? '+' : removed ? '-' : ' ', value));
 }
