@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_RESULT_LINES } from '../domain/limits.ts';
 import { Glob, ripgrep } from './ripgrep.ts';
 import { Argument, defineTool, ok } from './tool.ts';
 
@@ -20,7 +21,7 @@ export const search = defineTool({
   }),
 
   async run({ pattern, path, glob }, call, { signal }) {
-    const args = [...FORMAT, '--crlf', '--no-mmap', '--engine=auto', `--regexp=${pattern}`];
+    const args = [...FORMAT, `--max-count=${MAX_RESULT_LINES}`, '--crlf', '--no-mmap', '--engine=auto', `--regexp=${pattern}`];
     const notices = { none: 'No matches.', tooMany: 'There are more matches. Narrow the pattern, path or glob.' };
     return ok(await ripgrep(call, { path, glob, args, ...notices }, signal));
   },
