@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { Errands } from './control/errands.ts';
 import { History } from './control/history.ts';
+import { Relay } from './control/relay.ts';
 import { Workflows } from './control/workflows.ts';
 import { createApp } from './http/app.ts';
 import { assets } from './runtime/assets.ts';
@@ -32,6 +33,8 @@ runMain(async () => {
   const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 500 };
   const connection = Connection.lazy({ ...connectionOptions, channelArgs });
   const workflows = new Workflows(new Client({ connection, namespace }), settings.taskQueue);
+  const listener = new Listener(database, [CHANNEL.progress, CHANNEL.input, CHANNEL.deltas, CHANNEL.relay]);
+  const relay = new Relay(database, listener);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
 
@@ -44,10 +47,11 @@ runMain(async () => {
     log,
     database,
     workflows,
-    listener: new Listener(database, [CHANNEL.progress, CHANNEL.input, CHANNEL.deltas]),
+    listener,
+    relay,
     feed: new Feed(database.pool),
     history: new History(database.pool, workflows),
-    errands: new Errands({ database, workflows, dataDir, log }),
+    errands: new Errands({ database, workflows, relay, dataDir, log }),
     stopping: stopping.signal,
   }).listen({ port: settings.port, host: settings.host, backlog: 4096 });
   // A large upload takes as long as it takes, and a proxy's idle connections must not be closed under it.

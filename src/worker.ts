@@ -9,6 +9,7 @@ import { StepRunner } from './activities/step-runner.ts';
 import { Errands } from './control/errands.ts';
 import { keepHouse } from './control/housekeeping.ts';
 import { Membership } from './control/membership.ts';
+import { Relay } from './control/relay.ts';
 import { releaseWorkflows } from './control/takeover.ts';
 import { Workflows } from './control/workflows.ts';
 import { assets } from './runtime/assets.ts';
@@ -38,8 +39,9 @@ runMain(async () => {
   ]);
 
   const workflows = new Workflows(new Client({ connection, namespace, identity: workerId }), taskQueue);
-  const listener = new Listener(database, [CHANNEL.input, CHANNEL.workers]);
-  const errands = new Errands({ database, workflows, dataDir, log });
+  const listener = new Listener(database, [CHANNEL.input, CHANNEL.workers, CHANNEL.relay]);
+  const relay = new Relay(database, listener);
+  const errands = new Errands({ database, workflows, relay, dataDir, log });
   const onWritten = (written: Written) => void errands.run(written.errands);
   const host = createWorkspaceHost({ dataDir, sandbox: settings.sandbox });
   const services: Services = {
@@ -50,7 +52,7 @@ runMain(async () => {
     listener,
     tasks: new OpenTasks({ db: database.pool, worker: workerId, onWritten }),
     deltas: new DeltaWriter(database.pool, log),
-    hostFor: () => host,
+    hostFor: ({ mode }) => (mode === 'local' ? relay : host),
     onWritten,
   };
   const steps = new StepRunner(services);

@@ -5,7 +5,7 @@ import type { JournalEvent, ToolCall } from '../domain/events.ts';
 import { newId } from '../domain/ids.ts';
 import { isDenied, judge } from '../domain/permissions.ts';
 import type { OpenCall } from '../domain/task-state.ts';
-import type { ToolResult, ToolSpec } from '../domain/tools.ts';
+import type { Sandboxing, ToolResult, ToolSpec } from '../domain/tools.ts';
 import type { Decision } from '../domain/views.ts';
 import type { Change } from '../store/journal.ts';
 import { completion, fitted, OUTCOME_UNKNOWN } from './completion.ts';
@@ -32,7 +32,7 @@ export async function admit(step: Step, call: ToolCall, open: OpenCall): Promise
   const problem = call.malformed ?? (await argumentProblem(spec, call.arguments));
   if (problem) return { change: invalid(call, `The arguments are not valid: ${problem}`) };
 
-  const verdict = decided ? undefined : judge(spec, call.arguments, permissions, setupIn(events)?.sandbox);
+  const verdict = decided ? undefined : judge(spec, call.arguments, permissions, await sandboxOf(step));
   if (verdict?.permission === 'deny') return { change: denied(call, verdict.reason) };
   if (verdict?.permission === 'ask') {
     return {
@@ -44,15 +44,23 @@ export async function admit(step: Step, call: ToolCall, open: OpenCall): Promise
   return { spec };
 }
 
+async function sandboxOf({ services, record, task }: Step): Promise<Sandboxing | undefined> {
+  const { workspace } = record.settings;
+  return (workspace && (await services.hostFor(workspace).sandboxNow?.(workspace))) ?? setupIn(task.events)?.sandbox;
+}
+
 /** The call's latest decision, if it is resolved. Without a `result` it was an approval, and granted. */
-export function lastDecision(events: JournalEvent[], step: string): { result?: ToolResult } | undefined {
+export function lastDecision(
+  events: JournalEvent[],
+  step: string,
+): { result?: ToolResult; reason?: string } | undefined {
   const round = events.slice(events.findLastIndex(({ type }) => type === 'model.completed'));
   const requests = round.filter((event) => event.type === 'decision.requested').map(({ decision }) => decision);
   const decision = requests.findLast((asked) => asked.step === step && !asked.subagent);
   const resolved = round.filter((event) => event.type === 'decision.resolved').find(({ id }) => id === decision?.id);
   if (!decision || !resolved) return undefined;
   const result = resultOfAnswer(decision, resolved.answer);
-  return { result: result && fitted(result) };
+  return { result: result && fitted(result), reason: decision.reason };
 }
 
 function request(step: Step, call: ToolCall, details: Pick<Decision, 'kind' | 'reason' | 'permissions'>): Change {

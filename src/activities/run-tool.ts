@@ -5,7 +5,7 @@ import type { OpenCall } from '../domain/task-state.ts';
 import type { ToolHooks, ToolResult, ToolSpec } from '../domain/tools.ts';
 import { readDeltas } from '../store/deltas.ts';
 import type { Change } from '../store/journal.ts';
-import { admit } from './admission.ts';
+import { admit, lastDecision } from './admission.ts';
 import { completion, OUTCOME_UNKNOWN } from './completion.ts';
 import { callIn } from './position.ts';
 import { type Step, StepLost, TurnEnding } from './step.ts';
@@ -94,7 +94,7 @@ async function execute(step: Step, { call, spec, earlier }: Claim, budgetMs?: nu
       output: await liveOutput(step, earlier),
       recordIntent: (intent) => recordIntent(step, earlier, intent),
     };
-    return await invoke(step, spec, call, earlier, hooks);
+    return await invoke(step, spec, call, earlier, hooks, lastDecision(step.task.events, call.step)?.reason);
   } catch (error) {
     if (budget.signal.aborted && !step.signal.aborted) return undefined;
     throw error;

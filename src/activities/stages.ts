@@ -34,8 +34,10 @@ export async function loadConfiguration(step: Step, lastTry: boolean): Promise<N
       session && services.hostFor(session.workspace).describe(session),
       toolsFor(services, record),
     ]);
+    // While a user's machine is away, the model goes on with what it was told of it.
+    const { guidance, sandbox } = workspace ?? setupIn(step.task.events) ?? {};
     // As it will read back from the journal.
-    return JSON.parse(JSON.stringify({ tools, ...workspace }));
+    return JSON.parse(JSON.stringify({ tools, guidance, sandbox }));
   });
   await step.write(() => {
     const changed = !isDeepStrictEqual(setup, setupIn(step.task.events));

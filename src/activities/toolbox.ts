@@ -44,11 +44,12 @@ export function invoke(
   call: ToolCall,
   earlier: OpenCall,
   hooks: ToolHooks,
+  approved: string | undefined,
 ): Promise<ToolResult> {
   const { services, record, turn } = step;
   const request = spec.source === 'workspace' && workspaceRequest(services, record, turn, call, earlier);
   if (!request) throw new Error(`Nothing runs the ${spec.source} tool ${spec.name}`);
-  return services.hostFor(request.session.workspace).run(request, hooks);
+  return services.hostFor(request.session.workspace).run({ ...request, approved }, hooks);
 }
 
 export function workspaceRequest(

@@ -6,6 +6,7 @@ import { claimErrands, finishErrand, type StoredErrand } from '../store/errands.
 import { releaseWorkspace } from '../store/workspaces.ts';
 import { removeWorkspace } from '../workspace/folders.ts';
 import { closeSession, removeTaskData } from '../workspace/sessions.ts';
+import type { Relay } from './relay.ts';
 import type { Workflows } from './workflows.ts';
 
 const RETRY_SECONDS = 2;
@@ -14,6 +15,7 @@ const BATCH = 200;
 interface Dependencies {
   database: Database;
   workflows: Workflows;
+  relay: Relay;
   dataDir: string;
   log: Logger;
 }
@@ -50,17 +52,18 @@ export class Errands {
   }
 
   async #perform(errand: Errand): Promise<void> {
-    const { database, workflows, dataDir } = this.#with;
+    const { database, workflows, relay, dataDir } = this.#with;
     switch (errand.kind) {
       case 'signal':
         return workflows.signal(errand);
       case 'close_session':
+        if (errand.session.workspace.mode === 'local') return relay.close(errand.session);
         return closeSession(dataDir, errand.session);
       case 'remove_files': {
         const { workspace, own, task_uid } = errand;
+        if (workspace.mode === 'local') return relay.removeTask(workspace, task_uid);
         await removeTaskData(dataDir, task_uid);
-        const removable = own && workspace.mode === 'server' && (await releaseWorkspace(database.pool, workspace));
-        if (removable) await removeWorkspace(dataDir, workspace);
+        if (own && (await releaseWorkspace(database.pool, workspace))) await removeWorkspace(dataDir, workspace);
       }
     }
   }

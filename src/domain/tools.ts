@@ -68,8 +68,8 @@ export interface ToolRequest {
   secrets: Record<string, string>;
   /** What an earlier attempt recorded. */
   intent?: FileIntent;
-  /** The isolation that was counted on when the call was permitted. A user's machine may have less by now. */
-  sandbox?: Sandboxing;
+  /** The reasons given to the person who approved the call. A user's machine may have less isolation by now. */
+  approved?: string;
 }
 
 export interface ToolHooks {
@@ -94,8 +94,10 @@ export interface JobReport {
 export interface WorkspaceHost {
   /** Stage one. Makes the folder only if `create`, and makes the session: nothing else does. */
   open(session: Session, create: boolean): Promise<void>;
-  /** Stage two. */
-  describe(session: Session): Promise<{ guidance?: string; sandbox: Sandboxing }>;
+  /** Stage two. Gives nothing while a user's machine is not connected. */
+  describe(session: Session): Promise<{ guidance?: string; sandbox: Sandboxing } | undefined>;
+  /** For a host whose isolation can change in the middle of a run. */
+  sandboxNow?(workspace: WorkspaceRef): Promise<Sandboxing | undefined>;
   /** Starts a call or takes it up again. The model's own mistakes are results, not rejections. */
   run(request: ToolRequest, hooks: ToolHooks): Promise<ToolResult>;
   /** Stops a call that was started, for good, and tells how far it got. */

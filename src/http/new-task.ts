@@ -55,6 +55,11 @@ function settingsFor(
   const unknownSecret = secrets.find((name) => !Object.hasOwn(config.secrets, name));
   if (unknownSecret !== undefined)
     throw invalid(`secrets: "${unknownSecret}" is not among the configuration's secrets.`);
+  if (workspace && workspace.mode === 'local' && secrets.length > 0) {
+    throw invalid(
+      "secrets: they stay on the workers, and a local workspace's commands run on another machine. Leave them out.",
+    );
+  }
   const twice = tools.find((tool, index) => tools.findIndex(({ name }) => name === tool.name) < index);
   if (twice) throw invalid(`tools: two are named "${twice.name}".`);
   return {

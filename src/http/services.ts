@@ -1,5 +1,6 @@
 import type { Errands } from '../control/errands.ts';
 import type { History } from '../control/history.ts';
+import type { Relay } from '../control/relay.ts';
 import type { Workflows } from '../control/workflows.ts';
 import type { Config } from '../domain/config.ts';
 import type { Logger } from '../domain/logger.ts';
@@ -22,6 +23,7 @@ export interface Services {
   workflows: Workflows;
   history: History;
   errands: Errands;
+  relay: Relay;
   /** Fires when the process is stopping. Streams and waits end then, and their clients go elsewhere. */
   stopping: AbortSignal;
 }

@@ -44,12 +44,8 @@ export function perform(machine: Machine, call: RelayedCall, hooks: ToolHooks): 
 }
 
 async function run({ host, sandbox }: Machine, request: ToolRequest, hooks: ToolHooks): Promise<ToolResult> {
-  const network = request.arguments.network === true;
-  const [exposure] = request.name === 'shell' ? exposureOf(sandbox, network) : [];
-  const permitted = request.sandbox ?? { mode: 'isolated' };
-  const wasForeseen =
-    permitted.mode === 'none' || (sandbox.mode !== 'none' && exposureOf(permitted, network).length > 0);
-  if (!exposure || wasForeseen) return host.run(request, hooks);
+  const [exposure] = request.name === 'shell' ? exposureOf(sandbox, request.arguments.network === true) : [];
+  if (!exposure || request.approved?.includes(exposure)) return host.run(request, hooks);
   // An earlier client may have started it. Stopping tells how far it got, and can start nothing.
   const result = await host.abandon(request);
   if (result.status !== 'cancelled') return result;

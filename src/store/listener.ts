@@ -55,7 +55,12 @@ export class Listener {
   }
 
   /** Yields at once, and then whenever the subject may have changed since the last time, until `signal` fires. */
-  async *changes(channels: Channel[], subject: number | string, signal: AbortSignal): AsyncGenerator<void> {
+  async *changes(
+    channels: Channel[],
+    subject: number | string,
+    signal: AbortSignal,
+    atLeastEveryMs?: number,
+  ): AsyncGenerator<void> {
     let changed = true;
     let resume = () => {};
     const wake = () => {
@@ -63,6 +68,7 @@ export class Listener {
       resume();
     };
     const unsubscribe = this.subscribe(channels, subject, wake);
+    const timer = atLeastEveryMs ? setInterval(wake, atLeastEveryMs) : undefined;
     signal.addEventListener('abort', wake);
     try {
       while (!signal.aborted) {
@@ -72,6 +78,7 @@ export class Listener {
       }
     } finally {
       signal.removeEventListener('abort', wake);
+      clearInterval(timer);
       unsubscribe();
     }
   }

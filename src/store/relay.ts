@@ -29,25 +29,33 @@ export async function deleteSessionsOf(db: Db, taskUid: string): Promise<void> {
   await db.query('delete from local_sessions where task_uid = $1', [taskUid]);
 }
 
+export interface Posting {
+  id: string;
+  call: RelayedCall;
+  session?: Session;
+  withdrawn?: boolean;
+}
+
 /** Gives the key of the call with this id, new or not, and nothing if its session is over. */
 export async function postCall(
   db: Db,
   workspaceKey: number,
-  { id, call, session }: { id: string; call: RelayedCall; session?: Session },
+  { id, call, session, withdrawn = false }: Posting,
 ): Promise<number | undefined> {
   const { rows } = await db.query<{ key: number }>({
     name: 'post_call',
-    text: `insert into relayed_calls (workspace_key, id, session, call)
-           select $1, $2, $3, $4 where $3::text is null or exists (select from local_sessions where id = $3 for key share)
+    text: `insert into relayed_calls (workspace_key, id, session, call, withdrawn)
+           select $1, $2, $3, $4, $5
+           where $3::text is null or exists (select from local_sessions where id = $3 for key share)
            on conflict (workspace_key, id) do update
              set failed = false, answer = case when not relayed_calls.failed then relayed_calls.answer end
            returning key, ${WAKE_POLLS}`,
-    values: [workspaceKey, id, session && sessionId(session), call],
+    values: [workspaceKey, id, session && sessionId(session), call, withdrawn],
   });
   return rows[0]?.key;
 }
 
-export interface Progress {
+interface Progress {
   /** The chunks after those already seen. */
   output: string[];
   unrecorded_intent: FileIntent | null;
@@ -81,11 +89,6 @@ export async function withdrawCall(db: Db, key: number): Promise<void> {
     `update relayed_calls set withdrawn = true where key = $1 and ${PENDING} returning ${WAKE_WAITERS}, ${WAKE_POLLS}`,
     [key],
   );
-}
-
-export async function findCall(db: Db, workspaceKey: number, id: string): Promise<number | undefined> {
-  const text = 'select key from relayed_calls where workspace_key = $1 and id = $2';
-  return (await db.query<{ key: number }>(text, [workspaceKey, id])).rows[0]?.key;
 }
 
 export async function deleteCall(db: Db, key: number): Promise<void> {

@@ -71,6 +71,8 @@ export const fileRoutes = [
     async handle({ services, task, response }) {
       const { uid, workspace } = (await getTask(services.database.pool, task)).settings;
       if (!workspace) throw new Refusal(409, 'no_workspace', 'The task has no workspace, so it has changed no files.');
+      if (workspace.mode === 'local')
+        return response.type('text/plain').send(await services.relay.diff(workspace, uid));
       const patch = await diffWorkspace(services.dataDir, { task_uid: uid, workspace });
       await pipeline(patch, response.type('text/plain'));
     },
