@@ -5,7 +5,8 @@ import { exposureOf } from '../domain/permissions.ts';
 import type { RelayedCall } from '../domain/relay.ts';
 import type { Sandboxing, ToolHooks, ToolRequest, ToolResult, WorkspaceHost } from '../domain/tools.ts';
 import { diffWorkspace } from '../workspace/diff.ts';
-import { removeTaskData } from '../workspace/sessions.ts';
+import { sessionFolder } from '../workspace/folders.ts';
+import { promiseSandboxing, removeTaskData } from '../workspace/sessions.ts';
 
 export interface Machine {
   host: WorkspaceHost;
@@ -43,14 +44,17 @@ export function perform(machine: Machine, call: RelayedCall, hooks: ToolHooks): 
   }
 }
 
-async function run({ host, sandbox }: Machine, request: ToolRequest, hooks: ToolHooks): Promise<ToolResult> {
-  const [exposure] = request.name === 'shell' ? exposureOf(sandbox, request.arguments.network === true) : [];
-  if (!exposure || request.approved?.includes(exposure)) return host.run(request, hooks);
-  // An earlier client may have started it. Stopping tells how far it got, and can start nothing.
-  const result = await host.abandon(request);
-  if (result.status !== 'cancelled') return result;
-  const why = `The user's machine has less isolation than when this call was permitted. ${exposure}.`;
-  return { status: 'error', output: `${result.output}\n[${why} Call it again, and the user will be asked.]` };
+/**
+ * The client may have changed since the call was permitted. Unless a person was told of all that this one exposes,
+ * a command is held to full isolation: it can be attached to, but not started.
+ */
+async function run({ host, dataDir, sandbox }: Machine, request: ToolRequest, hooks: ToolHooks): Promise<ToolResult> {
+  const { name, session, approved = '' } = request;
+  if (name === 'shell') {
+    const wasTold = exposureOf(sandbox, request.arguments.network === true).every((risk) => approved.includes(risk));
+    await promiseSandboxing(sessionFolder(dataDir, session), wasTold ? sandbox : { mode: 'isolated' });
+  }
+  return host.run(request, hooks);
 }
 
 async function diff({ dataDir, folder }: Machine, task: Parameters<typeof diffWorkspace>[1]) {

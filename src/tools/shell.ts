@@ -46,7 +46,7 @@ export const shell = defineTool({
     const { request, workspace, task } = call;
     const job = jobOfStep(call.session, request.step);
     if (!hasStarted(job) && !keepsPromise(call.session, call.sandbox.sandboxing, network)) {
-      throw mistake('Not started: this worker lacks the sandbox that the command was permitted with. Try again.');
+      throw mistake('Not started: this machine lacks the sandbox that the command was permitted with. Try again.');
     }
     const command = {
       text,

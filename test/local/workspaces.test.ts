@@ -178,7 +178,7 @@ describe.concurrent('with a healthy stack', () => {
     sandboxed.signal('SIGCONT');
     await sandboxed.prints('standing_by');
     expect(decision.reason).toMatch(/without a sandbox.*not permitted/);
-    expect(requests[1].results[0]).toContain('less isolation');
+    expect(requests[1].results[0]).toContain('lacks the sandbox');
     expect(existsSync(join(workspace.folder, 'made'))).toBe(false);
     await client.decide(id, decision.id, { approve: true });
     await ended(client, id);
