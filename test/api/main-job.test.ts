@@ -1,25 +1,21 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
-import { startStack } from '../support/stack.ts';
+import { expect, test } from 'vitest';
+import { sceneStack } from '../support/scene-stack.ts';
 import {
   call,
-  clientOf,
   ended,
   gate,
   holding,
   lastTurn,
   partWhere,
-  scenes,
   together,
+  UNTIL_GO,
   watch,
 } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 
-const model = scenes();
-const stack = await startStack({ script: model.script });
-const client = clientOf(stack);
-afterAll(() => stack.stop());
+const { stack, model, client } = await sceneStack();
 
 const withoutRuns = ({ runs, ...turn }) => turn;
 
@@ -84,7 +80,7 @@ test('the agent writes a script, runs it and answers; the stream, /turns and /hi
 test('text and command output can be watched while they are under way', async () => {
   const rest = gate();
   const { input } = model.add(
-    call('shell', { command: 'echo first; until [ -e go ]; do sleep 0.02; done; echo second' }),
+    call('shell', { command: `echo first; ${UNTIL_GO}; echo second` }),
     holding(
       'Half ',
       rest.opened.then(() => 'and half.'),
