@@ -2,17 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sceneStack } from '../support/scene-stack.ts';
-import {
-  call,
-  ended,
-  gate,
-  holding,
-  lastTurn,
-  partWhere,
-  together,
-  UNTIL_GO,
-  watch,
-} from '../support/tasks.ts';
+import { call, ended, gate, holding, lastTurn, partWhere, together, UNTIL_GO, watch } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 
 const { stack, model, client } = await sceneStack();

@@ -13,7 +13,8 @@ const idsOf = ({ data }) => data.map(({ id }) => id);
 
 test('health needs no key, and everything under /v1 does', async () => {
   for (const path of ['/healthz', '/readyz']) expect((await fetch(stack.url + path)).status).toBe(200);
-  for (const path of ['/v1/tasks', '/v1/workers', '/v1/nothing']) expect((await fetch(stack.url + path)).status).toBe(401);
+  for (const path of ['/v1/tasks', '/v1/workers', '/v1/nothing'])
+    expect((await fetch(stack.url + path)).status).toBe(401);
   const wrong = await stack.request('GET', '/v1/tasks', undefined, { authorization: 'Bearer wrong' });
   expect(wrong).toMatchObject({ status: 401, body: { error: { code: 'unauthorized' } } });
 });
@@ -65,14 +66,19 @@ describe('bad input is refused with its cause, and nothing is stored', () => {
 
 test('a body works as curl sends it and as Windows saves it', async () => {
   const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-  expect(await stack.request('POST', '/v1/tasks', '\ufeff{\r\n"input": "a&b=c"\r\n}', headers)).toMatchObject({ status: 202, body: { title: 'a&b=c' } });
+  expect(await stack.request('POST', '/v1/tasks', '\ufeff{\r\n"input": "a&b=c"\r\n}', headers)).toMatchObject({
+    status: 202,
+    body: { title: 'a&b=c' },
+  });
 });
 
 test('an Idempotency-Key gives the same answer, also at the same moment, and refuses another body', async () => {
-  const submit = (input, owner = 'keen') => stack.request('POST', '/v1/tasks', { input }, { 'Idempotency-Key': 'k1', ...as(owner) });
+  const submit = (input, owner = 'keen') =>
+    stack.request('POST', '/v1/tasks', { input }, { 'Idempotency-Key': 'k1', ...as(owner) });
   const [first, ...repeats] = await Promise.all(Array.from({ length: 5 }, () => submit('once')));
   await ended(client, first.body.id);
-  for (const { status, body } of [...repeats, await submit('once')]) expect({ status, body }).toEqual({ status: 202, body: first.body });
+  for (const { status, body } of [...repeats, await submit('once')])
+    expect({ status, body }).toEqual({ status: 202, body: first.body });
   expect(await submit('other')).toMatchObject({ status: 409, body: { error: { code: 'idempotency_conflict' } } });
   expect((await submit('once', 'someone else')).body.id).not.toBe(first.body.id);
   expect((await client.as('keen').list()).data).toHaveLength(1);
@@ -88,7 +94,10 @@ test('tasks are listed by phase, activity and metadata, in pages', async () => {
   expect(idsOf(await lister.list({ phase: ['COMPLETED', 'FAILED'] }))).toEqual([done.id]);
   expect(idsOf(await lister.list({ metadata: { team: "o'brien; --", n: '7' } }))).toEqual([done.id]);
   const first = await lister.list({ limit: 1 });
-  expect(await lister.list({ limit: 1, cursor: first.next_cursor })).toMatchObject({ data: [{ id: done.id }], next_cursor: null });
+  expect(await lister.list({ limit: 1, cursor: first.next_cursor })).toMatchObject({
+    data: [{ id: done.id }],
+    next_cursor: null,
+  });
   expect((await stack.request('GET', `/v1/tasks/${busy.id}?wait=0.1`)).body.phase).toMatch(/QUEUED|RUNNING/);
   await client.cancel(busy.id);
 });
@@ -96,11 +105,18 @@ test('tasks are listed by phase, activity and metadata, in pages', async () => {
 test("an owner's tasks and files are 404 to every other owner, on every route", async () => {
   const ann = client.as('ann');
   await ann.writeFile('project', 'secret.txt', 'mine');
-  const { id } = await ann.submit({ input: model.add(call('list')).input, workspace: { name: 'project' }, permissions: { list: 'ask' } });
+  const { id } = await ann.submit({
+    input: model.add(call('list')).input,
+    workspace: { name: 'project' },
+    permissions: { list: 'ask' },
+  });
   const decision = await pendingDecision(ann, id);
   const task = `/v1/tasks/${id}`;
   const calls = [
-    ...['', '/turns', '/history', '/journal', '/events', '/diff', '/queue', '/images/x'].map((path) => ['GET', task + path]),
+    ...['', '/turns', '/history', '/journal', '/events', '/diff', '/queue', '/images/x'].map((path) => [
+      'GET',
+      task + path,
+    ]),
     ...['/messages', '/steer'].map((path) => ['POST', task + path, { input: 'x' }]),
     ...['/cancel', '/retry', '/rewind', '/queue/resume'].map((path) => ['POST', task + path, {}]),
     ['POST', `${task}/decisions/${decision.id}`, { approve: true }],
@@ -111,7 +127,9 @@ test("an owner's tasks and files are 404 to every other owner, on every route", 
   for (const [method, path, body] of calls) {
     expect([method, path, (await stack.request(method, path, body, as('bob'))).status]).toEqual([method, path, 404]);
   }
-  expect((await stack.request('GET', `${task}/events`, undefined, { ...as('bob'), 'Last-Event-ID': '1' })).status).toBe(404);
+  expect((await stack.request('GET', `${task}/events`, undefined, { ...as('bob'), 'Last-Event-ID': '1' })).status).toBe(
+    404,
+  );
   expect((await stack.request('GET', task, undefined, as(''))).status).toBe(400);
   await client.as('bob').writeFile('project', 'secret.txt', 'his');
   expect(await (await ann.readFile('project', 'secret.txt')).text()).toBe('mine');
@@ -125,12 +143,18 @@ test('files go in and out unchanged, folders list, and paths stay inside', async
   await stack.request('PUT', '/v1/workspaces/files/files/data.json', '{"not": json');
   expect(Buffer.from(await (await client.readFile('files', 'a b/ü.bin')).arrayBuffer()).equals(bytes)).toBe(true);
   expect(await (await client.readFile('files', 'empty')).text()).toBe('');
-  expect((await client.listFiles('files')).data).toMatchObject([{ name: 'a b', type: 'directory' }, { name: 'data.json', size: 12 }, { name: 'empty' }]);
+  expect((await client.listFiles('files')).data).toMatchObject([
+    { name: 'a b', type: 'directory' },
+    { name: 'data.json', size: 12 },
+    { name: 'empty' },
+  ]);
 
   symlinkSync(stack.dataDir, join(stack.dataDir, 'workspaces/files/out'));
   for (const path of ['..%2F..%2Fx', '%2Fetc%2Fx', 'out/x']) {
     for (const [method, body] of [['GET'], ['PUT', 'x']]) {
-      expect((await stack.request(method, `/v1/workspaces/files/files/${path}`, body)).body.error.message).toMatch(/outside|absolute/);
+      expect((await stack.request(method, `/v1/workspaces/files/files/${path}`, body)).body.error.message).toMatch(
+        /outside|absolute/,
+      );
     }
   }
 });

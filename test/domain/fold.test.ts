@@ -23,7 +23,11 @@ function eventsOf(turns) {
       const deltas = (kind, texts) => texts.map((piece) => ({ type: 'model.delta', step, kind, text: piece }));
       for (const attempt of lost) {
         const failure = { type: 'model.failed', step, error: { code: 'x', message: 'y' }, retry_at: 'soon' };
-        events.push({ type: 'model.started', step }, ...deltas('text', attempt.pieces), attempt.crash ? newRun() : failure);
+        events.push(
+          { type: 'model.started', step },
+          ...deltas('text', attempt.pieces),
+          attempt.crash ? newRun() : failure,
+        );
       }
       // The provider gives every call the same id.
       const calls = outputs.map((_, call) => ({ id: 'same', step: `${step}-${call}`, name: 'shell', arguments: {} }));
@@ -31,13 +35,23 @@ function eventsOf(turns) {
       events.push({ type: 'model.completed', step, reasoning: reasoning.join(''), text: text.join(''), calls });
       for (const [call, output] of outputs.entries()) {
         const key = { step: calls[call].step };
-        events.push({ type: 'tool.started', ...key }, ...output.pieces.map((piece) => ({ type: 'tool.delta', ...key, text: piece })));
+        events.push(
+          { type: 'tool.started', ...key },
+          ...output.pieces.map((piece) => ({ type: 'tool.delta', ...key, text: piece })),
+        );
         if (output.crash) events.push(newRun(), { type: 'tool.started', ...key });
         events.push({ type: 'tool.completed', ...key, status: 'ok', output: output.pieces.join('') });
       }
     }
-    const place = (event, phase) => ({ ...event, turn: `turn-${turnIndex}`, ...(!event.type.endsWith('.delta') && { phase }) });
-    return [...events.map((event) => place(event, 'RUNNING')), place({ type: 'turn.ended', outcome: { phase: 'COMPLETED' } }, 'COMPLETED')];
+    const place = (event, phase) => ({
+      ...event,
+      turn: `turn-${turnIndex}`,
+      ...(!event.type.endsWith('.delta') && { phase }),
+    });
+    return [
+      ...events.map((event) => place(event, 'RUNNING')),
+      place({ type: 'turn.ended', outcome: { phase: 'COMPLETED' } }, 'COMPLETED'),
+    ];
   });
 }
 

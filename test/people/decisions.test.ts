@@ -10,19 +10,34 @@ const { stack, model, client } = await sceneStack();
 const append = (word, id?) => ({ calls: [{ id, name: 'shell', arguments: { command: `echo ${word} >> log` } }] });
 const logOf = ({ workspace }) => readFileSync(join(workspace.path, 'log'), 'utf8');
 const decide = (id, decision, answer) => stack.request('POST', `/v1/tasks/${id}/decisions/${decision.id}`, answer);
-const LOOKUP = { name: 'lookup', description: 'Finds an order', parameters: { type: 'object', properties: { order: { type: 'integer' } }, required: ['order'] } };
+const LOOKUP = {
+  name: 'lookup',
+  description: 'Finds an order',
+  parameters: { type: 'object', properties: { order: { type: 'integer' } }, required: ['order'] },
+};
 
 describe('an approval', () => {
   test('shows the call, takes one answer, and records who gave it', async () => {
-    const { input } = model.add(together(call('write', { path: 'log', content: 'first\n' }), append('second', 'call_1')), 'Done.');
+    const { input } = model.add(
+      together(call('write', { path: 'log', content: 'first\n' }), append('second', 'call_1')),
+      'Done.',
+    );
     const { id } = await client.submit({ input, permissions: { shell: 'ask' } });
     const task = await client.wait(id);
     const [decision] = task.decisions;
     expect(task.phase).toBe('WAITING_APPROVAL');
-    expect(decision).toMatchObject({ kind: 'approval', tool_call_id: 'call_1', name: 'shell', arguments: { command: 'echo second >> log' } });
+    expect(decision).toMatchObject({
+      kind: 'approval',
+      tool_call_id: 'call_1',
+      name: 'shell',
+      arguments: { command: 'echo second >> log' },
+    });
     expect((await client.workers()).data[0].tasks).not.toContain(id);
 
-    expect(await decide(id, decision, { answers: ['yes'] })).toMatchObject({ status: 400, body: { error: { code: 'invalid_answer' } } });
+    expect(await decide(id, decision, { answers: ['yes'] })).toMatchObject({
+      status: 400,
+      body: { error: { code: 'invalid_answer' } },
+    });
     expect(await decide(id, decision, { approve: 'yes' })).toMatchObject({ status: 400 });
     expect(await decide(id, { id: 'nonsense' }, { approve: true })).toMatchObject({ status: 404 });
     expect((await client.get(id)).decisions).toEqual([decision]);
@@ -35,12 +50,24 @@ describe('an approval', () => {
   });
 
   test('is asked again when a call id repeats; a denial tells the model why; remember lasts for the task', async () => {
-    const { input, requests } = model.add(append('a', 'same'), append('b', 'same'), append('c', 'same'), 'Done.', append('d'), 'Done.');
+    const { input, requests } = model.add(
+      append('a', 'same'),
+      append('b', 'same'),
+      append('c', 'same'),
+      'Done.',
+      append('d'),
+      'Done.',
+    );
     const { id } = await client.submit({ input, permissions: { shell: 'ask' } });
     await client.decide(id, (await pendingDecision(client, id)).id, { approve: false, reason: 'too risky' });
     await client.decide(id, (await pendingDecision(client, id)).id, { approve: true, remember: true });
     await ended(client, id);
-    expect(await outline(client, id)).toEqual(['tool: shell denied', 'tool: shell ok', 'tool: shell ok', 'text: Done.']);
+    expect(await outline(client, id)).toEqual([
+      'tool: shell denied',
+      'tool: shell ok',
+      'tool: shell ok',
+      'text: Done.',
+    ]);
     expect(requests[1].results[0]).toContain('too risky');
     await client.send(id, 'more');
     expect(logOf(await ended(client, id))).toBe('b\nc\nd\n');
@@ -77,11 +104,17 @@ describe('an approval', () => {
 });
 
 test('ask_user waits for one answer to each question', async () => {
-  const questions = [{ text: 'Which colour?', options: ['red', 'blue'] }, { text: 'Which sizes?', options: ['S', 'M'], multiple: true }];
+  const questions = [
+    { text: 'Which colour?', options: ['red', 'blue'] },
+    { text: 'Which sizes?', options: ['S', 'M'], multiple: true },
+  ];
   const { input, requests } = model.add(call('ask_user', { questions }), 'Done.');
   const { id } = await client.submit({ input });
   const { phase, decisions } = await client.wait(id);
-  expect({ phase, decisions }).toMatchObject({ phase: 'WAITING_USER', decisions: [{ kind: 'question', arguments: { questions } }] });
+  expect({ phase, decisions }).toMatchObject({
+    phase: 'WAITING_USER',
+    decisions: [{ kind: 'question', arguments: { questions } }],
+  });
   expect(await decide(id, decisions[0], { answers: ['red'] })).toMatchObject({ status: 400 });
   await client.decide(id, decisions[0].id, { answers: ['red', ['S', 'M']] });
   await ended(client, id);
@@ -89,7 +122,10 @@ test('ask_user waits for one answer to each question', async () => {
 });
 
 test("a caller's tools are all put to it at once, after their arguments are checked", async () => {
-  const { input, requests } = model.add(together(call('lookup', { order: 1 }), call('lookup', { order: 'x' }), call('lookup', { order: 3 })), 'Done.');
+  const { input, requests } = model.add(
+    together(call('lookup', { order: 1 }), call('lookup', { order: 'x' }), call('lookup', { order: 3 })),
+    'Done.',
+  );
   const { id } = await client.submit({ input, workspace: false, tools: [LOOKUP] });
   const decisions = await until(async () => {
     const { decisions } = await client.get(id);
@@ -99,7 +135,11 @@ test("a caller's tools are all put to it at once, after their arguments are chec
   await client.decide(id, decisions[0].id, { output: { total: 5 } });
   expect(await ended(client, id)).not.toHaveProperty('workspace');
   expect(requests[0].tools).toEqual(['ask_user', 'spawn_agent', 'lookup']);
-  expect(requests[1].results).toEqual(['{"total":5}', expect.stringMatching(/not valid.*order/), expect.stringContaining('no such order')]);
+  expect(requests[1].results).toEqual([
+    '{"total":5}',
+    expect.stringMatching(/not valid.*order/),
+    expect.stringContaining('no such order'),
+  ]);
 });
 
 describe('subagents', () => {
@@ -107,13 +147,20 @@ describe('subagents', () => {
   const childrenOf = async (id) => (await client.list({ parent: id })).data;
 
   test("run in parallel in the parent's workspace, and their answers and usage go to the parent", async () => {
-    const meet = (mine, theirs) => call('shell', { command: `touch ${mine}; until [ -e ${theirs} ]; do sleep 0.02; done` });
+    const meet = (mine, theirs) =>
+      call('shell', { command: `touch ${mine}; until [ -e ${theirs} ]; do sleep 0.02; done` });
     const usage = { input: 10, output: 1 };
     const left = model.add(meet('left', 'right'), { text: 'Left done.', usage });
     const right = model.add(meet('right', 'left'), { text: 'Right done.', usage });
-    const { input } = model.add(together(spawn(left), spawn(right)), ({ results }) => ({ text: results.join(' '), usage }));
+    const { input } = model.add(together(spawn(left), spawn(right)), ({ results }) => ({
+      text: results.join(' '),
+      usage,
+    }));
     const { id } = await client.submit({ input });
-    expect(await ended(client, id)).toMatchObject({ output: 'Left done. Right done.', usage: { input_tokens: 30, output_tokens: 3 } });
+    expect(await ended(client, id)).toMatchObject({
+      output: 'Left done. Right done.',
+      usage: { input_tokens: 30, output_tokens: 3 },
+    });
     const ids = (await childrenOf(id)).map((child) => child.id);
     expect((await lastTurn(client, id)).parts.slice(0, 2).map(({ subagent }) => subagent)).toEqual(ids.toSorted());
     expect((await client.list()).data.map((task) => task.id)).not.toContain(ids[0]);
@@ -151,7 +198,9 @@ describe('subagents', () => {
   });
 
   test('are bounded in depth', async () => {
-    const scene = model.add(({ tools, results }) => (results.length > 0 ? `+${results[0]}` : tools.includes('spawn_agent') ? spawn(scene) : 'end'));
+    const scene = model.add(({ tools, results }) =>
+      results.length > 0 ? `+${results[0]}` : tools.includes('spawn_agent') ? spawn(scene) : 'end',
+    );
     expect(await ended(client, (await client.submit({ input: scene.input })).id)).toMatchObject({ output: '+++end' });
   });
 });

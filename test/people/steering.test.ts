@@ -4,7 +4,19 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { sceneStack } from '../support/scene-stack.ts';
-import { call, ended, gate, holding, lastTurn, outline, partWhere, pendingDecision, together, UNTIL_GO, watch } from '../support/tasks.ts';
+import {
+  call,
+  ended,
+  gate,
+  holding,
+  lastTurn,
+  outline,
+  partWhere,
+  pendingDecision,
+  together,
+  UNTIL_GO,
+  watch,
+} from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 
 const { stack, model, client } = await sceneStack();
@@ -12,7 +24,8 @@ const { stack, model, client } = await sceneStack();
 const streaming = (id) => partWhere(client, id, ({ partial }) => partial);
 const running = (id) => partWhere(client, id, ({ status }) => status === 'running');
 const requestsOf = async (id) => (await client.turns(id)).data.map(({ request, phase }) => `${request.text} ${phase}`);
-const userTexts = (request) => request.body.messages.filter(({ role }) => role === 'user').map(({ content }) => content);
+const userTexts = (request) =>
+  request.body.messages.filter(({ role }) => role === 'user').map(({ content }) => content);
 
 describe('a steer', () => {
   test('interrupts a model that is only writing, and keeps what it wrote', async () => {
@@ -43,7 +56,13 @@ describe('a steer', () => {
     expect((await lastTurn(client, id)).steers).toMatchObject([{ text: 'one' }, { text: 'two' }]);
     await client.writeFile(workspace.name, 'go', '');
     await ended(client, id);
-    expect(await outline(client, id)).toEqual(['text: Working.', 'tool: shell ok', 'steer: one', 'steer: two', 'text: Done.']);
+    expect(await outline(client, id)).toEqual([
+      'text: Working.',
+      'tool: shell ok',
+      'steer: one',
+      'steer: two',
+      'text: Done.',
+    ]);
   });
 
   test('waits for a pending decision', async () => {
@@ -78,10 +97,19 @@ describe('a steer', () => {
 describe('queued messages', () => {
   test('are refused without queue, and otherwise listed, withdrawn, and run in order', async () => {
     const rest = gate();
-    const { input } = model.add(holding('First', rest.opened.then(() => '.')), 'Next.');
+    const { input } = model.add(
+      holding(
+        'First',
+        rest.opened.then(() => '.'),
+      ),
+      'Next.',
+    );
     const { id } = await client.submit({ input });
     const refused = await stack.request('POST', `/v1/tasks/${id}/messages`, { input: 'plain' });
-    expect(refused).toMatchObject({ status: 409, body: { error: { message: expect.stringMatching(/queue.*\/steer/) } } });
+    expect(refused).toMatchObject({
+      status: 409,
+      body: { error: { message: expect.stringMatching(/queue.*\/steer/) } },
+    });
 
     for (const text of ['a', 'b', 'c']) await client.send(id, text, { queue: true });
     const { data: queue } = await client.queue(id);
@@ -128,7 +156,10 @@ describe('a cancel', () => {
 
   test('during a tool gives every call one result, and the next message works', async () => {
     const { input } = model.add(
-      together(call('shell', { command: `echo begun; ${UNTIL_GO}; touch finished` }), call('write', { path: 'never', content: '' })),
+      together(
+        call('shell', { command: `echo begun; ${UNTIL_GO}; touch finished` }),
+        call('write', { path: 'never', content: '' }),
+      ),
       call('shell', { command: 'touch go; sleep 0.2; ls' }),
       ({ results }) => results[0],
     );
@@ -156,7 +187,13 @@ describe('a cancel', () => {
 
 describe('rewind and delete', () => {
   test('rewind drops a turn and the later ones from the chat and from the model, and keeps files', async () => {
-    const { input, requests } = model.add('One.', call('write', { path: 'kept', content: 'x' }), 'Two.', holding('Three'), 'Four.');
+    const { input, requests } = model.add(
+      'One.',
+      call('write', { path: 'kept', content: 'x' }),
+      'Two.',
+      holding('Three'),
+      'Four.',
+    );
     const { id, workspace } = await client.submit({ input });
     const watcher = watch(client, id);
     await ended(client, id);
@@ -180,7 +217,7 @@ describe('rewind and delete', () => {
     watcher.stop();
   });
 
-  test("delete stops the task, removes its own workspace but not a named one, and frees its id", async () => {
+  test('delete stops the task, removes its own workspace but not a named one, and frees its id', async () => {
     const own = await client.submit({ id: 'reused', input: model.add(call('shell', { command: UNTIL_GO })).input });
     const named = await client.submit({ input: 'hello', workspace: { name: 'shared' } });
     const watcher = watch(client, own.id);
@@ -201,11 +238,24 @@ test('signals sent by hand do what the API does, and malformed ones harm nothing
   const { input } = model.add(holding('Left'), call('list'), holding('Last'));
   const { id } = await client.submit({ input, permissions: { list: 'ask' } });
   const signal = (name, payload) => {
-    const args = ['workflow', 'signal', '-w', id, '--name', name, ...(payload === undefined ? [] : ['--input', JSON.stringify(payload)])];
+    const args = [
+      'workflow',
+      'signal',
+      '-w',
+      id,
+      '--name',
+      name,
+      ...(payload === undefined ? [] : ['--input', JSON.stringify(payload)]),
+    ];
     return promisify(execFile)('temporal', args, { env: stack.env });
   };
   await streaming(id);
-  await Promise.all([signal('steer', 'bare text'), signal('steer', { input: 7 }), signal('decision'), signal('cancel', [1])]);
+  await Promise.all([
+    signal('steer', 'bare text'),
+    signal('steer', { input: 7 }),
+    signal('decision'),
+    signal('cancel', [1]),
+  ]);
   await signal('steer', { id: 'by-hand', input: 'right' });
   await signal('steer', { id: 'by-hand', input: 'right' });
 

@@ -93,7 +93,9 @@ export function watch(client: Holdfast, id: string) {
 
 /** The parts of the latest turn, a line each, for tests that care about order. */
 export const outline = async (client: Holdfast, id: string) =>
-  (await lastTurn(client, id)).parts.map((part) => `${part.type}: ${part.text ?? part.code ?? `${part.name} ${part.status}`}`);
+  (await lastTurn(client, id)).parts.map(
+    (part) => `${part.type}: ${part.text ?? part.code ?? `${part.name} ${part.status}`}`,
+  );
 
 /** A command that runs until the test puts a file named `go` in the workspace. */
 export const UNTIL_GO = 'until [ -e go ]; do sleep 0.02; done';

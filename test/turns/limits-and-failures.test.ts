@@ -29,7 +29,11 @@ describe('limits', () => {
     expect(await outline(client, id)).toEqual(['tool: list ok', 'tool: list ok', `error: limit_${name}`]);
 
     await client.retry(id, { limits: { [name]: high } });
-    expect(await ended(client, id)).toMatchObject({ phase: 'COMPLETED', recoveries: 0, usage: { input_tokens: 400, cost_usd: 0.8 } });
+    expect(await ended(client, id)).toMatchObject({
+      phase: 'COMPLETED',
+      recoveries: 0,
+      usage: { input_tokens: 400, cost_usd: 0.8 },
+    });
     expect(await outline(client, id)).toEqual([...Array(3).fill('tool: list ok'), 'text: Done.']);
     expect(requests[0].body).toMatchObject({ model: 'upstream-name', temperature: 0.25 });
     await expect(client.retry(id)).rejects.toMatchObject({ status: 409 });
@@ -68,16 +72,24 @@ describe('a provider that fails', () => {
 
   test.each([
     ['a wrong key', { status: 401, error: 'Incorrect API key provided' }],
-    ['no quota', { status: 429, error: { error: { code: 'insufficient_quota', message: 'Incorrect billing details' } } }],
+    [
+      'no quota',
+      { status: 429, error: { error: { code: 'insufficient_quota', message: 'Incorrect billing details' } } },
+    ],
     ['a wait of three days', { status: 429, error: 'Incorrect timing', headers: { 'retry-after': '259200' } }],
   ])('with %s fails the turn at once, in its own words', async (_, failure) => {
     const { input, requests } = model.add(failure);
-    expect(await run({ input })).toMatchObject({ phase: 'FAILED', error: { message: expect.stringContaining('Incorrect') } });
+    expect(await run({ input })).toMatchObject({
+      phase: 'FAILED',
+      error: { message: expect.stringContaining('Incorrect') },
+    });
     expect(requests).toHaveLength(1);
   });
 
   test('by stopping at its output limit is not taken for an answer, and a retry gets the rest', async () => {
-    const { id, error, output } = await run({ input: model.add({ text: 'First half, ', finish: 'length' }, 'second half.').input });
+    const { id, error, output } = await run({
+      input: model.add({ text: 'First half, ', finish: 'length' }, 'second half.').input,
+    });
     expect([error.code, output]).toEqual(['output_truncated', undefined]);
     await client.retry(id);
     expect(await ended(client, id)).toMatchObject({ output: 'First half, second half.' });
@@ -87,7 +99,11 @@ describe('a provider that fails', () => {
     const { input, requests } = model.add(call('shell', '{"command": "ec'), call('nope'), call('read', { path: 5 }));
     expect(await run({ input })).toMatchObject({ error: { code: 'invalid_tool_calls' } });
     expect(requests).toHaveLength(5);
-    expect(requests[3].results).toEqual([expect.stringContaining('JSON'), expect.stringContaining('no tool named'), expect.stringContaining('path')]);
+    expect(requests[3].results).toEqual([
+      expect.stringContaining('JSON'),
+      expect.stringContaining('no tool named'),
+      expect.stringContaining('path'),
+    ]);
   });
 });
 
@@ -108,9 +124,16 @@ describe('output_schema', () => {
 });
 
 test('an image reaches the provider and can be fetched; one that is rejected does not break the task', async () => {
-  const png = await sharp({ create: { width: 8, height: 8, channels: 3, background: 'red' } }).png().toBuffer();
+  const png = await sharp({ create: { width: 8, height: 8, channels: 3, background: 'red' } })
+    .png()
+    .toBuffer();
   const { input, requests } = model.add({ status: 400, error: 'Could not process image' }, 'No image.');
-  const { id, phase } = await run({ input: [{ type: 'text', text: input }, { type: 'image', data: png.toString('base64') }] });
+  const { id, phase } = await run({
+    input: [
+      { type: 'text', text: input },
+      { type: 'image', data: png.toString('base64') },
+    ],
+  });
   expect(phase).toBe('COMPLETED');
   expect(requests.map(({ body }) => JSON.stringify(body).includes('data:image/png'))).toEqual([true, false]);
   const [image] = (await lastTurn(client, id)).request.images;
@@ -135,7 +158,9 @@ describe('a long task', () => {
       expect(JSON.stringify(request.body).length).toBeLessThan(8000 * 4);
       const before = scene.requests[index - 1];
       if (!before || before.summarising || request.summarising) continue;
-      expect(JSON.stringify(request.body.messages).startsWith(JSON.stringify(before.body.messages).slice(0, -1))).toBe(true);
+      expect(JSON.stringify(request.body.messages).startsWith(JSON.stringify(before.body.messages).slice(0, -1))).toBe(
+        true,
+      );
     }
 
     const turn = await lastTurn(client, id);
@@ -155,8 +180,13 @@ describe('a long task', () => {
   });
 
   test('is compacted when the provider says that it is too long, or fails clearly if it cannot be', async () => {
-    const tooLong = { status: 400, error: "This model's maximum context length is 4096 tokens. However, you requested 5000 tokens." };
-    const scene = model.add(call('list'), call('list'), tooLong, (request) => (request.summarising ? `Summary of ${scene.input}.` : 'Done.'));
+    const tooLong = {
+      status: 400,
+      error: "This model's maximum context length is 4096 tokens. However, you requested 5000 tokens.",
+    };
+    const scene = model.add(call('list'), call('list'), tooLong, (request) =>
+      request.summarising ? `Summary of ${scene.input}.` : 'Done.',
+    );
     expect(await run({ input: scene.input })).toMatchObject({ phase: 'COMPLETED' });
     expect(scene.requests[3].summarising).toBe(true);
 

@@ -8,7 +8,10 @@ import { makeScratch, removeScratch } from '../support/scratch.ts';
 import { call, ended, lastTurn } from '../support/tasks.ts';
 
 const TOKEN = 'token-4f9a1c77e2';
-const { stack, model, client } = await sceneStack({ config: { secrets: ['PUSH_TOKEN', 'UNSET'] }, env: { PUSH_TOKEN: TOKEN } });
+const { stack, model, client } = await sceneStack({
+  config: { secrets: ['PUSH_TOKEN', 'UNSET'] },
+  env: { PUSH_TOKEN: TOKEN },
+});
 
 const folder = makeScratch('repository');
 afterAll(() => removeScratch(folder));
@@ -16,7 +19,10 @@ const sh = (script, input?) => execFileSync('sh', ['-ec', script], { cwd: folder
 
 test('a repository is put in, its failing tests are fixed and committed, and the patch applies', async () => {
   writeFileSync(join(folder, 'sum.js'), 'exports.sum = (a, b) => a - b;\n');
-  writeFileSync(join(folder, 'sum.test.js'), "require('node:test')('adds', () => require('node:assert').equal(require('./sum').sum(2, 3), 5));\n");
+  writeFileSync(
+    join(folder, 'sum.test.js'),
+    "require('node:test')('adds', () => require('node:assert').equal(require('./sum').sum(2, 3), 5));\n",
+  );
   writeFileSync(join(folder, 'AGENTS.md'), '\ufeffCommit when the tests pass.\r\n');
   sh('git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm start');
   const files = sh('find . -type f').toString().trim().split('\n');
@@ -51,11 +57,15 @@ test('commands get env and secrets, and a secret is never stored or shown', asyn
   const { rows } = await database.query(`select database_to_xml(true, false, '') as everything`);
   await database.end();
   expect(rows[0].everything).toContain('GREETING');
-  expect([rows[0].everything, JSON.stringify(requests.map(({ body }) => body)), ...stack.logs].join()).not.toContain(TOKEN);
+  expect([rows[0].everything, JSON.stringify(requests.map(({ body }) => body)), ...stack.logs].join()).not.toContain(
+    TOKEN,
+  );
   expect(sh(`grep -rl ${TOKEN} '${stack.dataDir}' || true`).toString()).toBe('');
 });
 
 test('a secret that the worker lacks fails the turn by name', async () => {
   const { id } = await client.submit({ input: 'x', secrets: ['UNSET'] });
-  expect(await ended(client, id)).toMatchObject({ error: { code: 'secret_not_set', message: expect.stringContaining('UNSET') } });
+  expect(await ended(client, id)).toMatchObject({
+    error: { code: 'secret_not_set', message: expect.stringContaining('UNSET') },
+  });
 });
