@@ -88,7 +88,8 @@ async function streamedReply({ database }: Services, task: TaskRecord, turn: Tur
 async function lastEvents(services: Services, task: TaskRecord, turn: TurnState): Promise<NewEvent[]> {
   if (!turn.ending) return [];
   const { outcome } = turn.ending;
-  const next = task.state.queue.find(({ direct }) => direct || outcome.phase === 'COMPLETED');
+  const { queue } = task.state;
+  const next = queue.find(({ steer }) => steer) ?? (outcome.phase === 'COMPLETED' ? queue[0] : undefined);
   return [
     ...(await pendingSteers(services, task, turn)),
     { type: 'turn.ended', outcome },

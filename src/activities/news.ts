@@ -9,7 +9,7 @@ import type { Services } from './services.ts';
 export async function pendingSteers({ database }: Services, task: TaskRecord, turn: TurnState): Promise<NewEvent[]> {
   const accepted = await readInputs(database.pool, task.key, turn.steers);
   return accepted
-    .filter((event) => event.type === 'steer.accepted')
+    .filter((event) => event.type === 'steer.accepted' || event.type === 'message.queued')
     .map(({ id, input }) => ({ type: 'steer.applied', id, input }));
 }
 

@@ -93,8 +93,8 @@ interface Payloads {
   'decision.resolved': { id: string; step: string; answer?: DecisionAnswer };
   'steer.accepted': { id: string; input: Content };
   'steer.applied': { id: string; input: Content };
-  /** A `direct` message starts even after a failure or a cancel. */
-  'message.queued': { id: string; input: Content; direct?: true };
+  /** A `steer` is queued when it comes as its turn is ending. It goes first, even after a failure or a cancel. */
+  'message.queued': { id: string; input: Content; steer?: true };
   'message.withdrawn': { id: string };
   /** Written when the setup differs from the last one. */
   'context.configured': { setup: Setup };

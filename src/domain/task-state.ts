@@ -12,7 +12,7 @@ export interface TaskState {
   /** Goes up whenever a run begins or is over. Only the run that holds the current one may write. */
   epoch: number;
   turn?: TurnState;
-  queue: { id: string; direct?: true }[];
+  queue: { id: string; steer?: true }[];
   /** What people chose to `remember`. */
   remembered: Permissions;
   /** The model's context starts at this seq. */
@@ -96,12 +96,15 @@ export const nextModelStep = (turn: TurnState): string => `${turn.id}-${turn.rep
 /** Changes `state` in place. */
 export function apply(state: TaskState, event: NewEvent & { turn: string }): void {
   switch (event.type) {
-    case 'turn.started':
-      state.turn = newTurn(event.turn);
-      state.queue = state.queue.filter(({ id }) => id !== event.message);
+    case 'turn.started': {
+      // Steers that came too late for the last turn join this one, ahead of any that are sent to it.
+      const waiting = state.queue.filter(({ id }) => id !== event.message);
+      state.turn = { ...newTurn(event.turn), steers: waiting.filter(({ steer }) => steer).map(({ id }) => id) };
+      state.queue = waiting.filter(({ steer }) => !steer);
       break;
+    }
     case 'message.queued':
-      state.queue.push({ id: event.id, direct: event.direct });
+      state.queue.push({ id: event.id, steer: event.steer });
       break;
     case 'message.withdrawn':
       state.queue = state.queue.filter(({ id }) => id !== event.id);

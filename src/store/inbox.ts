@@ -37,7 +37,7 @@ export function acceptSteer(db: Db, task: TaskRecord, steer: Submission): Promis
   checkRoom(turn.ending ? task.state.queue : turn.steers, 'steers');
   // A turn whose outcome is settled can take nothing more, so the steer starts the next one.
   const event: NewEvent = turn.ending
-    ? { type: 'message.queued', id, input, direct: true }
+    ? { type: 'message.queued', id, input, steer: true }
     : { type: 'steer.accepted', id, input };
   return accept(db, task, 'steer', event, steer.images);
 }

@@ -21,7 +21,14 @@ export const search = defineTool({
   }),
 
   async run({ pattern, path, glob }, call, { signal }) {
-    const args = [...FORMAT, `--max-count=${MAX_RESULT_LINES}`, '--crlf', '--no-mmap', '--engine=auto', `--regexp=${pattern}`];
+    const args = [
+      ...FORMAT,
+      `--max-count=${MAX_RESULT_LINES}`,
+      '--crlf',
+      '--no-mmap',
+      '--engine=auto',
+      `--regexp=${pattern}`,
+    ];
     const notices = { none: 'No matches.', tooMany: 'There are more matches. Narrow the pattern, path or glob.' };
     return ok(await ripgrep(call, { path, glob, args, ...notices }, signal));
   },

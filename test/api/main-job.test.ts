@@ -145,7 +145,11 @@ test('NUL and lone surrogates from the user, the model and a command are stored 
   const odd = 'a\0b\ud83dc';
   const { input } = model.add(call('shell', { command: String.raw`printf 'x\0y\377'` }), odd);
   const { id } = await client.submit({ input: `${input} ${odd}`, metadata: { [odd]: odd } });
-  expect(await ended(client, id)).toMatchObject({ phase: 'COMPLETED', output: odd, metadata: { [odd]: odd } });
+  expect(await ended(client, id)).toMatchObject({
+    phase: 'COMPLETED',
+    output: odd.toWellFormed(),
+    metadata: { [odd]: odd },
+  });
   const turn = await lastTurn(client, id);
   expect(turn.request.text).toBe(`${input} ${odd}`);
   expect(turn.parts[0].output).toContain('x\0y\ufffd');

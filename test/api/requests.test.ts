@@ -153,7 +153,7 @@ test('files go in and out unchanged, folders list, and paths stay inside', async
   for (const path of ['..%2F..%2Fx', '%2Fetc%2Fx', 'out/x']) {
     for (const [method, body] of [['GET'], ['PUT', 'x']]) {
       expect((await stack.request(method, `/v1/workspaces/files/files/${path}`, body)).body.error.message).toMatch(
-        /outside|absolute/,
+        /out of the workspace|absolute/,
       );
     }
   }

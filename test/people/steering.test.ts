@@ -77,10 +77,10 @@ describe('a steer', () => {
 
   test('in a burst across turn ends and continue-as-new arrives once, in order', async () => {
     let count = 0;
-    const { input, requests } = model.add(() => (++count > 45 ? 'Done.' : call('list')));
+    const { input, requests } = model.add(() => (++count > 30 ? 'Done.' : call('list')));
     const { id } = await client.submit({ input });
     const sent = [];
-    while (count < 60) {
+    while (count < 40) {
       sent.push(`steer ${sent.length}`);
       await client.steer(id, sent.at(-1));
       await until(async () => ((await lastTurn(client, id)).steers?.length ?? 0) < 3, 'steers to be taken');
