@@ -55,7 +55,7 @@ async function* bounded(content: Readable): AsyncGenerator<Buffer> {
   }
 }
 
-export async function openFile(place: Place): Promise<OpenFile> {
+async function openFile(place: Place): Promise<OpenFile> {
   const handle = await open(pathTo(place), OPEN_FOR_READING);
   const stats = await handle.stat();
   if (stats.isFile()) return { handle, stats };

@@ -50,7 +50,7 @@ export const jobNamed = (session: string, id: string): Job => ({ id, session, fo
 export const jobOfStep = (session: string, step: string): Job => jobNamed(session, `job_${digest(step, 12)}`);
 
 export const hasStarted = (job: Job): boolean => existsSync(join(job.folder, 'started'));
-export const hasEnded = (job: Job): boolean => existsSync(join(job.folder, 'exit'));
+const hasEnded = (job: Job): boolean => existsSync(join(job.folder, 'exit'));
 
 export function endingOf(job: Job): Ending | undefined {
   if (!hasEnded(job)) return undefined;

@@ -48,12 +48,33 @@ async function detect(dataDir: string): Promise<Sandbox> {
   if (!bwrap) return none('bubblewrap (bwrap) is not installed');
   if (!nsenter) return none('nsenter (from util-linux) is not installed');
   try {
-    const args = ['--ro-bind', '/', '/', ...ISOLATION, '--unshare-net', bwrap, '--version'];
-    await promisify(execFile)(bwrap, args, { env: {} });
+    await tryOut(bwrap, nsenter);
   } catch (error) {
     return none(`bubblewrap cannot make a sandbox here (${messageOf(error).trim().split('\n').at(-1)})`);
   }
   return isolated(dataDir, bwrap, nsenter);
+}
+
+/** Goes the way of a command: into a network namespace that another process holds, and then into a sandbox. */
+async function tryOut(bwrap: string, nsenter: string): Promise<void> {
+  const run = (program: string, args: string[]) => promisify(execFile)(program, args, { env: {} });
+  const holder = run(bwrap, [
+    '--unshare-user',
+    '--unshare-net',
+    '--dev-bind',
+    '/',
+    '/',
+    '/bin/sh',
+    '-c',
+    'echo $$; read x',
+  ]);
+  try {
+    const pid = await Promise.race([new Promise((told) => holder.child.stdout?.once('data', told)), holder]);
+    const enter = ['--user', '--net', '--preserve-credentials', '--target', String(pid).trim()];
+    await run(nsenter, [...enter, bwrap, '--ro-bind', '/', '/', ...ISOLATION, '/bin/sh', '-c', ':']);
+  } finally {
+    holder.child.stdin?.on('error', () => {}).end('\n');
+  }
 }
 
 const bash = () => [findProgram('bash') ?? 'bash', ...SHELL_ARGUMENTS];
