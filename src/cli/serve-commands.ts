@@ -10,6 +10,11 @@ export function registerServeCommands(program: Command): void {
     .action(async () => (await import('../stack/up.ts')).up());
 
   program
+    .command('demo')
+    .description('Watch a task outlive two killed workers, on a throw-away stack; needs no key')
+    .action(async () => (await import('../stack/demo.ts')).demo());
+
+  program
     .command('api')
     .description('Run the API and console, against DATABASE_URL and TEMPORAL_ADDRESS')
     .action(() => import(pathToFileURL(assets.api).href));

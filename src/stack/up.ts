@@ -1,15 +1,12 @@
 // `holdfast up`: runs the local stack and tells the user about it.
-import { styleText } from 'node:util';
 import { badSetting } from '../runtime/environment.ts';
 import { loadSettings, type Settings } from '../runtime/settings.ts';
 import { onShutdown } from '../runtime/shutdown.ts';
 import { type Addresses, LocalStack } from './local-stack.ts';
+import { paint } from './paint.ts';
 
 /** For this long, warnings are taken to be about servers that are still starting. */
 const QUIET_START_MS = 8000;
-
-const paint = (style: 'bold' | 'dim', text: string): string =>
-  process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text) : text;
 
 const progress = (line: string): void => console.log(paint('dim', line));
 
