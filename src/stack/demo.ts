@@ -107,8 +107,11 @@ function transcriber(): (turn: Turn | undefined) => void {
   return (turn) => {
     const parts = turn?.parts ?? [];
     const part = parts.at(-1);
-    if (parts.length > shown.parts) console.log();
-    if (parts.length !== shown.parts) shown = { parts: parts.length, chars: 0 };
+    if (parts.length < shown.parts) shown = { parts: parts.length, chars: Number.POSITIVE_INFINITY };
+    if (parts.length > shown.parts) {
+      shown = { parts: parts.length, chars: 0 };
+      console.log();
+    }
     if (!part || part.type === 'error') return;
     const text = part.type === 'tool' ? `$ ${part.arguments.command}\n${part.output ?? ''}` : part.text;
     process.stdout.write(text.slice(shown.chars));
