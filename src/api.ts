@@ -7,7 +7,7 @@ import { History } from './control/history.ts';
 import { Relay } from './control/relay.ts';
 import { Workflows } from './control/workflows.ts';
 import { createApp } from './http/app.ts';
-import { assets } from './runtime/assets.ts';
+import { assets, packageVersion } from './runtime/assets.ts';
 import { badSetting } from './runtime/environment.ts';
 import { createLogger } from './runtime/log.ts';
 import { runMain } from './runtime/main.ts';
@@ -39,6 +39,7 @@ runMain(async () => {
   setMaxListeners(0, stopping.signal);
 
   const server = createApp({
+    version: packageVersion(),
     apiKey,
     config,
     dataDir,
@@ -52,6 +53,7 @@ runMain(async () => {
     feed: new Feed(database.pool),
     history: new History(database.pool, workflows),
     errands: new Errands({ database, workflows, relay, dataDir, log }),
+    renderMetrics: async (tally) => (await import('./runtime/metrics.ts')).renderMetrics(tally),
     stopping: stopping.signal,
   }).listen({ port: settings.port, host: settings.host, backlog: 4096 });
   // A large upload takes as long as it takes, and a proxy's idle connections must not be closed under it.

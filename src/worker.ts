@@ -13,15 +13,19 @@ import { Relay } from './control/relay.ts';
 import { releaseWorkflows } from './control/takeover.ts';
 import { Workflows } from './control/workflows.ts';
 import { assets } from './runtime/assets.ts';
+import { serveHealth } from './runtime/health.ts';
 import { createLogger } from './runtime/log.ts';
 import { runMain } from './runtime/main.ts';
+import { WorkerMetrics } from './runtime/metrics.ts';
 import { loadSettings } from './runtime/settings.ts';
 import { onShutdown } from './runtime/shutdown.ts';
 import { connectTemporal, createTemporalWorker } from './runtime/temporal-worker.ts';
+import { logTurn } from './runtime/turn-log.ts';
 import { connectDatabase } from './store/connect.ts';
 import { DeltaWriter } from './store/deltas.ts';
 import type { Written } from './store/journal.ts';
 import { CHANNEL, Listener } from './store/listener.ts';
+import { addToTotals } from './store/metrics.ts';
 import { OpenTasks } from './store/open-tasks.ts';
 import { createWorkspaceHost } from './tools/host.ts';
 
@@ -42,7 +46,12 @@ runMain(async () => {
   const listener = new Listener(database, [CHANNEL.input, CHANNEL.workers, CHANNEL.relay]);
   const relay = new Relay(database, listener);
   const errands = new Errands({ database, workflows, relay, dataDir, log });
-  const onWritten = (written: Written) => void errands.run(written.errands);
+  const metrics = new WorkerMetrics((samples) => addToTotals(database.pool, samples));
+  const onWritten = (written: Written) => {
+    void errands.run(written.errands);
+    metrics.record(written.task, written.events);
+    logTurn(log, written.task.id, written.events);
+  };
   const host = createWorkspaceHost({ dataDir, sandbox: settings.sandbox });
   const services: Services = {
     workerId,
@@ -61,14 +70,23 @@ runMain(async () => {
 
   const self = { id: workerId, host: hostname(), pid: process.pid, pool: taskQueue };
   await new Membership({ database, listener, workflows, log }, self).join();
-  keepHouse({ ...services, workflows, errands }, { ...settings, retentionDays: config.retention_days });
+  keepHouse({ ...services, workflows, errands, metrics }, { ...settings, retentionDays: config.retention_days });
   const running = worker.run();
+  if (settings.workerPort) {
+    await serveHealth(settings.host, settings.workerPort, async () => {
+      if (worker.getState() !== 'RUNNING') throw new Error('The worker is stopping.');
+      await Promise.all([database.pool.query('select'), workflows.ping()]);
+    });
+  }
 
   onShutdown(async () => {
     worker.shutdown();
     const released = releaseWorkflows(database.pool, workflows, workerId).catch(() => {});
     if (settings.drainSeconds > 0) await host.waitForJobs(settings.drainSeconds * 1000);
-    const handedOver = released.then(() => steps.handOver()).then(() => running);
+    const handedOver = released
+      .then(() => steps.handOver())
+      .then(() => running)
+      .then(() => metrics.save().catch(() => {}));
     await Promise.race([handedOver, sleep(HANDOVER_PATIENCE_MS)]);
   });
   log.info({ worker: workerId }, 'ready');

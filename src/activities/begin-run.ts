@@ -26,9 +26,9 @@ export async function beginRun(services: Services, id: string, ticket: RunTicket
       const task = await services.tasks.open(id);
       // Another worker's last sign of life is where the downtime began.
       if (task.record.state.turn?.run) await task.refresh();
-      await task.write(async ({ state }) => {
+      await task.write(async ({ state, alive_at }) => {
         const turn = activeTurn(state);
-        const events = turn ? await opening(services, turn, ticket, loss) : [];
+        const events = turn ? await opening(services, turn, alive_at, ticket, loss) : [];
         return events.length > 0 ? { events } : undefined;
       });
       return beginningOf(task.record, ticket);
@@ -39,7 +39,13 @@ export async function beginRun(services: Services, id: string, ticket: RunTicket
   }
 }
 
-async function opening(services: Services, turn: TurnState, ticket: RunTicket, loss?: Loss): Promise<NewEvent[]> {
+async function opening(
+  services: Services,
+  turn: TurnState,
+  aliveAt: number,
+  ticket: RunTicket,
+  loss?: Loss,
+): Promise<NewEvent[]> {
   const { run, runs, crashes } = turn;
   const alreadyAnswered = run && (run.ticket.id === ticket.id || run.ticket.at > ticket.at);
   if (turn.ending || alreadyAnswered) return [];
@@ -59,7 +65,7 @@ async function opening(services: Services, turn: TurnState, ticket: RunTicket, l
   const isLastChance = crashes + Number(counted) >= MAX_FRUITLESS_RECOVERIES;
   if (isLastChance && !(await takeLease(pool, LAST_CHANCE.lease, `${turn.id}/${runs + 1}`, LAST_CHANCE.seconds)))
     return [];
-  return [{ ...started, recovery: { reason, counted } }];
+  return [{ ...started, recovery: { reason, counted, since: new Date(aliveAt).toISOString() } }];
 }
 
 function beginningOf({ id, state, settings, seq }: TaskRecord, ticket: RunTicket): Beginning {

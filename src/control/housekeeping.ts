@@ -12,12 +12,14 @@ import { sweep } from './sweep.ts';
 import type { Workflows } from './workflows.ts';
 
 const ERRAND_POLL_MS = 1000;
+const METRICS_MS = 1000;
 const DELETIONS_PER_SWEEP = 1000;
 
 interface Dependencies {
   database: Database;
   workflows: Workflows;
   errands: Errands;
+  metrics: { save(): Promise<void> };
   log: Logger;
   workerId: string;
   onWritten(written: Written): void;
@@ -29,7 +31,7 @@ interface Schedule {
   retentionDays?: number;
 }
 
-/** Every worker retries errands. One at a time sweeps, and removes what has outlived its retention. */
+/** Every worker retries errands and saves its metrics. One at a time sweeps, and removes what has outlived its retention. */
 export function keepHouse(dependencies: Dependencies, schedule: Schedule): void {
   const { database, errands, log, workerId } = dependencies;
   const { sweepSeconds, silenceSeconds, retentionDays } = schedule;
@@ -44,6 +46,7 @@ export function keepHouse(dependencies: Dependencies, schedule: Schedule): void 
   }
 
   void every(ERRAND_POLL_MS, 'errands', () => errands.runOverdue());
+  void every(METRICS_MS, 'metrics', () => dependencies.metrics.save());
   void every(sweepSeconds * 1000, 'sweep', async () => {
     if (!(await takeLease(database.pool, 'sweep', workerId, sweepSeconds * 0.9))) return;
     await sweep(dependencies, silenceSeconds * 1000);

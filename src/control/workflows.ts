@@ -61,6 +61,10 @@ export class Workflows {
     }
   }
 
+  async ping(): Promise<void> {
+    await this.withDeadline(() => this.client.workflowService.describeNamespace({ namespace: this.namespace }));
+  }
+
   describe(task: string) {
     return this.unlessClosed(() => this.client.workflow.getHandle(task).describe());
   }

@@ -57,8 +57,8 @@ interface Payloads {
     /** Temporal's run id. */
     execution: string;
     ticket: RunTicket;
-    /** A recovery after a graceful stop is not `counted` against the turn. */
-    recovery?: { reason: string; counted: boolean };
+    /** A recovery after a graceful stop is not `counted` against the turn. `since` is the last sign of life. */
+    recovery?: { reason: string; counted: boolean; since?: string };
   };
   'run.ready': Record<never, never>;
   'model.started': { step: string; worker: string };

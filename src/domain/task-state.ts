@@ -28,7 +28,8 @@ export interface TurnState {
   id: string;
   retries: number;
   runs: number;
-  run?: { ticket: RunTicket; resuming: boolean; recovered: boolean };
+  /** `down_since` is the last sign of life before a recovery. */
+  run?: { ticket: RunTicket; resuming: boolean; recovered: boolean; down_since?: string };
   /** Crashes since the last committed step. */
   crashes: number;
   /** Model steps committed; the next one's key follows from it. */
@@ -147,7 +148,8 @@ function applyToTurn(state: TaskState, turn: TurnState, event: NewEvent): void {
       const recovered = event.recovery !== undefined;
       state.epoch++;
       turn.runs = event.run;
-      turn.run = { ticket: event.ticket, resuming: recovered, recovered };
+      const down_since = turn.run?.resuming ? turn.run.down_since : event.recovery?.since;
+      turn.run = { ticket: event.ticket, resuming: recovered, recovered, down_since };
       turn.streaming = undefined;
       if (recovered) state.recoveries++;
       if (event.recovery?.counted) turn.crashes++;

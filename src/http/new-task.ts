@@ -16,7 +16,8 @@ import { insertTask } from '../store/tasks.ts';
 import { prepareImage } from '../workspace/images.ts';
 import type { Services } from './services.ts';
 
-export const submission = (input: Input): Promise<Submission> => submissionOf(newId('input'), input, prepareImage);
+export const submission = (input: Input, id = newId('input')): Promise<Submission> =>
+  submissionOf(id, input, prepareImage);
 
 const invalid = (message: string): Refusal => new Refusal(400, 'invalid_request', message);
 
@@ -25,8 +26,9 @@ export async function prepareTask(
   { config }: Services,
   request: CreateTaskRequest,
   owner: string | undefined,
+  inputId?: string,
 ): Promise<(db: Db) => Promise<Written>> {
-  const message = await submission(request.input);
+  const message = await submission(request.input, inputId);
   const settings = settingsFor(config, request, owner, headline(saidIn(message.input).text) || 'An image');
   if (JSON.stringify(settings).length > MAX_SETTINGS_BYTES) {
     throw invalid(`instructions, tools, env and output_schema together are larger than ${MAX_SETTINGS_BYTES} bytes.`);

@@ -17,6 +17,9 @@ export interface Call<Body = unknown, Query = unknown> {
   readonly signal: AbortSignal;
 }
 
+/** A JSON answer's schema, or the media type of another. An event stream's schema is that of one frame's data. */
+export type Answer = z.ZodType | string | { type: string; schema: z.ZodType };
+
 /** The schemas both check a request and describe it. */
 export interface Route<Body = unknown, Query = unknown> {
   method: 'get' | 'post' | 'put' | 'delete';
@@ -26,10 +29,15 @@ export interface Route<Body = unknown, Query = unknown> {
   open?: true;
   /** A JSON body's schema. */
   body?: z.ZodType<Body>;
+  /** The media type of a body that is taken as it comes. */
+  upload?: string;
   query?: z.ZodType<Query>;
+  /** What the request headers mean that only this route reads. */
+  headers?: Record<string, string>;
   status?: number;
-  /** A JSON answer's schema, or the media type of another. */
-  answer?: z.ZodType | string;
+  answer?: Answer | Answer[];
+  /** Other statuses that are no error, and when they are given. */
+  otherwise?: Record<number, string>;
   /** Gives the JSON to answer with, unless it has answered by itself. */
   handle(call: Call<Body, Query>): unknown;
 }

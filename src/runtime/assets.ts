@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
@@ -15,3 +16,5 @@ export const assets = {
   migrations: join(root, 'dist/migrations'),
   web: join(root, 'dist/web'),
 };
+
+export const packageVersion = (): string => JSON.parse(readFileSync(assets.manifest, 'utf8')).version;

@@ -12,6 +12,7 @@ export interface Settings {
   dataDir: string;
   host: string;
   port: number;
+  workerPort?: number;
   apiKey?: string;
   url: string;
   workers: number;
@@ -45,6 +46,7 @@ const Variables = z.object({
   HOLDFAST_DATA: z.string().default(DEFAULT_DATA_DIR),
   HOLDFAST_HOST: z.union([z.ipv6(), z.hostname()], 'expected a host name or an IP address').default('127.0.0.1'),
   HOLDFAST_PORT: wholeNumber(1, 65_535).default(DEFAULT_PORT),
+  HOLDFAST_WORKER_PORT: wholeNumber(1, 65_535).optional(),
   HOLDFAST_URL: HttpUrl.optional(),
   HOLDFAST_API_KEY: z
     .string()
@@ -118,6 +120,7 @@ export function loadSettings(): Settings {
     dataDir: resolve(variables.HOLDFAST_DATA),
     host: variables.HOLDFAST_HOST,
     port: variables.HOLDFAST_PORT,
+    workerPort: variables.HOLDFAST_WORKER_PORT,
     apiKey: variables.HOLDFAST_API_KEY,
     url: variables.HOLDFAST_URL?.replace(/\/+$/, '') ?? localUrl(variables.HOLDFAST_HOST, variables.HOLDFAST_PORT),
     workers: variables.HOLDFAST_WORKERS,

@@ -167,8 +167,9 @@ export class LocalStack {
   }
 
   private async startRoles(env: Env): Promise<void> {
+    // They would all want the one port, and need no probe: their parent watches them.
     const workers = Array.from({ length: this.settings.workers }, (_, i) =>
-      roleLaunch('worker', `worker-${i + 1}`, env),
+      roleLaunch('worker', `worker-${i + 1}`, { ...env, HOLDFAST_WORKER_PORT: '' }),
     );
     const launches = [roleLaunch('api', 'api', env), ...workers];
     await Promise.all(launches.map((launch) => this.supervise(this.roles, launch, this.options.onLog)));

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { Refusal } from '../../domain/errors.ts';
 import { MAX_UPLOAD_BYTES } from '../../domain/limits.ts';
 import type { WorkspaceRef } from '../../domain/tools.ts';
-import { FileEntry } from '../../domain/views.ts';
+import { FileEntry, page } from '../../domain/views.ts';
 import { getTask } from '../../store/tasks.ts';
 import { markMade, wasMade } from '../../store/workspaces.ts';
 import { diffWorkspace } from '../../workspace/diff.ts';
@@ -24,7 +24,7 @@ export const fileRoutes = [
     path: '/v1/workspaces/:name/files{/*path}',
     summary: "A file's bytes, or a folder's entries as JSON",
     query: z.strictObject(paging(1000, 10_000)),
-    answer: 'application/octet-stream',
+    answer: ['application/octet-stream', page(FileEntry)],
     async handle(call) {
       const { workspace, root, exists } = await workspaceOf(call);
       if (!exists)
@@ -48,6 +48,7 @@ export const fileRoutes = [
     method: 'put',
     path: '/v1/workspaces/:name/files/*path',
     summary: 'Write a file from the raw body, making the workspace and its folders as needed',
+    upload: 'application/octet-stream',
     answer: FileEntry,
     async handle(call) {
       const { services, request } = call;

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { DEMO_MODEL } from '../../domain/config.ts';
+import { Refusal } from '../../domain/errors.ts';
 import { ModelView, page, Worker } from '../../domain/views.ts';
+import { readTally } from '../../store/metrics.ts';
 import { listWorkers } from '../../store/workers.ts';
 import { pageOf } from '../paging.ts';
 import { route } from '../route.ts';
@@ -26,6 +28,19 @@ export const serviceRoutes = [
     async handle({ services }) {
       await services.database.pool.query('select');
       return { status: 'ok' };
+    },
+  }),
+  route({
+    method: 'get',
+    path: '/metrics',
+    summary: "The whole service's metrics, for Prometheus",
+    answer: 'text/plain',
+    async handle({ services, owner, response }) {
+      if (owner !== undefined) {
+        throw new Refusal(403, 'owner_not_allowed', 'Metrics cover every owner. Ask without Holdfast-Owner.');
+      }
+      const text = await services.renderMetrics(await readTally(services.database.pool));
+      response.type('text/plain; version=0.0.4').send(text);
     },
   }),
   route({

@@ -13,6 +13,9 @@ import { pageOf, paging } from '../paging.ts';
 import { present } from '../present.ts';
 import { type Call, route } from '../route.ts';
 import { sendEventStream } from '../sse.ts';
+import { StreamFrame } from '../stream-frame.ts';
+import { uiMessages } from '../ui-messages/messages.ts';
+import { UiMessage } from '../ui-messages/protocol.ts';
 
 const TurnsQuery = z.strictObject(paging(100, 1000));
 
@@ -49,14 +52,15 @@ export const transcriptRoutes = [
     method: 'get',
     path: '/v1/tasks/:id/turns',
     summary: 'The chat turns, oldest first',
-    query: TurnsQuery,
-    answer: TurnsPage,
-    async handle({ services, task: address, query }): Promise<TurnsPage> {
-      const { events, next } = await services.database.transaction(async (db) => {
+    query: TurnsQuery.extend({ format: z.enum(['ui']).optional().describe("Gives the AI SDK's messages instead.") }),
+    answer: z.union([TurnsPage, page(UiMessage)]),
+    async handle({ services, task: address, query }) {
+      const { task, events, next } = await services.database.transaction(async (db) => {
         const task = await getTask(db, address);
         const { range, next } = await rangeOfTurns(db, task, query);
-        return { events: await readChat(db, task.key, range), next };
+        return { task, events: await readChat(db, task.key, range), next };
       }, 'snapshot');
+      if (query.format) return pageOf(await uiMessages(services.database.pool, task, events), next);
       const turns = foldAll(events);
       return { ...pageOf(turns, next), resume_turn: resumeTurnOf(turns) };
     },
@@ -97,7 +101,8 @@ export const transcriptRoutes = [
     method: 'get',
     path: '/v1/tasks/:id/events',
     summary: 'Follow a task: a snapshot and then its events, or the events after Last-Event-ID',
-    answer: 'text/event-stream',
+    headers: { 'Last-Event-ID': 'The id of the last frame that was read.' },
+    answer: { type: 'text/event-stream', schema: StreamFrame },
     async handle(call) {
       const { record, cursor, first } = await opening(call);
       async function* frames() {
