@@ -37,7 +37,7 @@ export class Transport {
   constructor({ url, apiKey, owner, retryForMs = 30_000 }: HoldfastOptions) {
     this.#url = new URL(url).href.replace(/\/+$/, '');
     this.#headers = new Headers({ Authorization: `Bearer ${apiKey}` });
-    if (owner !== undefined) this.#headers.set('Holdfast-Owner', owner);
+    if (owner !== undefined) this.#headers.set('Holdfast-Owner', checkedOwner(owner));
     this.#retryForMs = retryForMs;
   }
 
@@ -90,6 +90,13 @@ export class Transport {
   unreachable(cause: unknown): ConnectionError {
     return new ConnectionError(this.#url, cause);
   }
+}
+
+/** A header would trim spaces away, and so make two owners one. */
+function checkedOwner(owner: string): string {
+  if (/^[ -~\xa0-\xff]+$/.test(owner) && owner === owner.trim()) return owner;
+  const rule = 'An owner is Latin-1 text with no space at either end. Use an id, or percent-encode the name.';
+  throw new ApiError(400, 'invalid_owner', rule);
 }
 
 /** Waits 50 ms at first and at most a second, spread out so that clients do not all return at once. */

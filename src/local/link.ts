@@ -36,6 +36,11 @@ export class Link {
     }
   }
 
+  /** Keeps trying for as long as any other call to the API would. */
+  retrying<T>(attempt: () => Promise<T>): Promise<T> {
+    return this.#transport.retrying(attempt);
+  }
+
   /** Keeps trying until the API answers or refuses. */
   async deliver<T>(route: string, message: object, signal: AbortSignal): Promise<T> {
     for (let failures = 0; ; failures++) {

@@ -81,7 +81,7 @@ export async function serveFolder(options: ServeOptions): Promise<Served> {
     await Promise.race([calls.cleanedUp(), sleep(LEAVE_WITHIN_MS, undefined, { ref: false })]);
   }
 
-  take(await poll(undefined));
+  take(await link.retrying(() => poll(undefined)));
   const ended = keepPolling();
   ended.catch(() => calls.letGoOfAll());
   return {

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pg from 'pg';
 import { afterAll, describe, expect, test } from 'vitest';
 import { userMachine } from '../support/cli.ts';
 import { startStack } from '../support/stack.ts';
@@ -210,4 +211,32 @@ test('a command runs once while the worker, the API and the client are killed', 
   await workspace.connect();
   expect(await calls(id)).toMatchObject([{ status: 'running', output: 'begun\n' }]);
   await expectOneWholeRun(workspace, id);
+});
+
+test('an edit waits for a worker to record it, and is made once though its client is killed meanwhile', async () => {
+  const workspace = localWorkspace('intent');
+  workspace.write('count', '1');
+  const frozen = gate();
+  const edit = call('edit', { path: 'count', old_text: '1', new_text: '11' });
+  const { input, requests } = add(once(frozen, edit), 'Done.');
+  const connection = await workspace.connect();
+  const id = await workspace.submit(input);
+  await until(() => requests.length === 1, 'the model to be called');
+  connection.signal('SIGSTOP');
+  frozen.open();
+  const db = new pg.Pool({ connectionString: stack.databaseUrl });
+  const posted = () => db.query(`select from relayed_calls where call::text like '%"new_text":"11"%'`);
+  await until(async () => (await posted()).rowCount, 'the call to be posted').finally(() => db.end());
+
+  await stack.workers[0].kill('SIGSTOP');
+  connection.signal('SIGCONT');
+  await until(() => readdirSync(workspace.folder).length === 2, 'the new content to be written beside the file');
+  await connection.stop();
+  expect(workspace.read('count')).toBe('1');
+  await workspace.connect();
+  await stack.workers[0].kill('SIGCONT');
+
+  await ended(client, id);
+  expect(await calls(id)).toMatchObject([{ status: 'ok' }]);
+  expect([readdirSync(workspace.folder), workspace.read('count')]).toEqual([['count'], '11']);
 });

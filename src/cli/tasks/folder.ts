@@ -27,7 +27,6 @@ export async function connect(given: string | undefined, flags: CommonFlags & { 
   const { name, folder } = await nameFolder(given ?? flags.dir ?? '.', flags.workspace);
   const say = (fields: object, line: string) => console.log(flags.json ? safeJson(fields) : line);
   const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
-  if (!flags.json) tell(`Tasks reach ${harmless(folder.path)} with "workspace": ${safeJson({ name, mode: 'local' })}`);
   const served = await serve(api, name, folder, {
     onState: (state) => say({ state, workspace: name, folder: folder.path }, STATES[state]),
     onResult(call, { value }) {
@@ -37,6 +36,9 @@ export async function connect(given: string | undefined, flags: CommonFlags & { 
       say({ tool, arguments: args, status }, toolHeading({ name: tool, arguments: args, status }, false));
     },
   });
+  if (!flags.json) {
+    tell(`Tasks reach ${harmless(folder.path)} with "workspace": ${safeJson({ name, mode: 'local' })}. Ctrl-C stops.`);
+  }
   await using(served, async () => void (await stopped));
 }
 

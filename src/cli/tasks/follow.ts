@@ -73,10 +73,13 @@ export function resume(task: Task, flags: FollowFlags, change: () => Promise<Tas
 }
 
 async function attend(task: Task, flags: FollowFlags): Promise<void> {
-  if (flags.detach) return flags.json ? printJson(task) : console.log(task.id);
+  const isLocal = task.workspace?.mode === 'local';
+  if (flags.detach) {
+    if (isLocal) tell('The task can use your folder only while `holdfast connect` or `holdfast follow` is running.');
+    return flags.json ? printJson(task) : console.log(task.id);
+  }
   // Leaving would take a local task's tools away, just when someone is about to approve their use.
-  const patient = task.workspace?.mode === 'local';
-  return watch(task, flags, { format: flags.json ? 'silent' : 'transcript', patient });
+  return watch(task, flags, { format: flags.json ? 'silent' : 'transcript', patient: isLocal });
 }
 
 async function watch(task: Task, flags: FollowFlags, options: Pick<WatchOptions, 'format' | 'patient'>): Promise<void> {

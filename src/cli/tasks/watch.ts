@@ -74,9 +74,8 @@ export class Watcher {
     }
   }
 
-  /** Prints a remark between the parts of the conversation. */
-  note(text: string): void {
-    if (!this.#prompt) this.#screen.progress(paint('magenta', `↻ ${headline(text, 300)}`));
+  #note(text: string): void {
+    if (!this.#prompt) this.#screen.progress(paint('magenta', `\n↻ ${headline(text, 300)}`));
   }
 
   async #readEvents(): Promise<Watched['end']> {
@@ -108,7 +107,7 @@ export class Watcher {
   }
 
   #connectionChanged({ connected }: ConnectionState): void {
-    if (!connected && !this.#screen.isLive) this.note('The connection to the API was lost. Reconnecting…');
+    if (!connected && !this.#screen.isLive) this.#note('The connection to the API was lost. Reconnecting…');
     this.#connected = connected;
   }
 
@@ -119,10 +118,10 @@ export class Watcher {
       this.#transcript.printSettled(turn);
       if (turn !== this.#turns.at(-1)) this.#past.add(turn.id);
     }
-    if (event.type === 'run.started' && event.recovery) this.note(`Recovered: ${event.recovery.reason}`);
+    if (event.type === 'run.started' && event.recovery) this.#note(`Recovered: ${event.recovery.reason}`);
     if (event.type === 'model.failed' && event.retry_at)
-      this.note(`The model will be tried again: ${event.error.message}`);
-    if (event.type === 'context.compacted') this.note("Earlier work was summarised to fit the model's window.");
+      this.#note(`The model will be tried again: ${event.error.message}`);
+    if (event.type === 'context.compacted') this.#note("Earlier work was summarised to fit the model's window.");
   }
 
   #drawLive(): void {
@@ -166,7 +165,11 @@ export class Watcher {
       const answer = await withKeyboard((ask) => askFor(decision, ask), signal);
       await this.#client.decide(this.#task.id, decision.id, { ...answer, by: userName() });
     } catch (error) {
-      if (signal.aborted) return;
+      if (error instanceof Error && error.name === 'AbortError') {
+        const isSettledElsewhere = !this.#task.decisions.some(({ id }) => id === decision.id);
+        if (isSettledElsewhere) this.#screen.progress(paint('dim', 'This no longer needs your answer.'));
+        return;
+      }
       const isStale = error instanceof ApiError && error.status === 409;
       this.#screen.progress(paint('yellow', `Your answer was not taken: ${headline(messageOf(error), 300)}`));
       if (!isStale) this.#screen.progress(howToAnswer(this.#task.id, decision));
