@@ -154,8 +154,13 @@ export class Holdfast {
   }
 
   /** What the task changed in its workspace, as a patch. */
-  async diff(id: string, { signal }: CallOptions = {}): Promise<string> {
-    return this.#http.read({ path: taskPath(id, 'diff'), signal }, (response) => response.text());
+  async diff(id: string, options?: CallOptions): Promise<string> {
+    return (await this.patch(id, options)).text();
+  }
+
+  /** The same byte for byte, which `git apply` needs when a file is not UTF-8. */
+  async patch(id: string, { signal }: CallOptions = {}): Promise<Blob> {
+    return this.#http.read({ path: taskPath(id, 'diff'), signal }, (response) => response.blob());
   }
 
   async image(id: string, image: string, { signal }: CallOptions = {}): Promise<Blob> {

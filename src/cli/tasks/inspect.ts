@@ -26,11 +26,11 @@ export async function show(id: string | undefined, flags: CommonFlags & { verbos
 export async function diff(id: string | undefined, flags: CommonFlags): Promise<void> {
   const client = apiClient(flags);
   const task = await client.get(id ?? (await newestTask(client)));
-  const patch = await servingFolderOf(task, flags, () => client.diff(task.id));
-  if (flags.json) printJson({ diff: patch });
-  else if (!patch) tell('No changes.');
-  // A patch that goes to a file or to `git apply` must stay as it is.
-  else process.stdout.write(process.stdout.isTTY ? harmless(patch).replace(/^.+/gm, paintPatchLine) : patch);
+  const patch = await servingFolderOf(task, flags, () => client.patch(task.id));
+  if (flags.json) printJson({ diff: await patch.text() });
+  else if (patch.size === 0) tell('No changes.');
+  else if (process.stdout.isTTY) process.stdout.write(harmless(await patch.text()).replace(/^.+/gm, paintPatchLine));
+  else process.stdout.write(Buffer.from(await patch.arrayBuffer()));
 }
 
 function conversation(task: Task, turns: Turn[], verbose?: boolean): string[] {

@@ -50,7 +50,7 @@ export function partView(part: Part, verbose: boolean): string {
     case 'error':
       return paint('red', harmless(`${part.message} (${part.code})`));
     case 'tool':
-      return [toolHeading(part, verbose), ...editView(part, verbose), ...resultView(part, verbose)].join('\n');
+      return [toolHeading(part, verbose), ...toolBody(part, verbose)].join('\n');
   }
 }
 
@@ -67,6 +67,11 @@ export function toolHeading(
 }
 
 export const quoted = (lines: string[]): string[] => lines.map((line) => paint('dim', `  │ ${line}`));
+
+export const toolBody = (part: ToolPart, verbose: boolean): string[] => [
+  ...editView(part, verbose),
+  ...resultView(part, verbose),
+];
 
 export function toolEnding({ status }: ToolPart): string[] {
   return status === 'ok' ? [] : [`  ${MARKS[status]} ${status === 'unknown' ? 'outcome unknown' : status}`];

@@ -1,5 +1,5 @@
 import { isActive, type Part, type ToolPart, type Turn } from '../../client/index.ts';
-import { partView, quoted, requestView, toolEnding, toolHeading } from './parts.ts';
+import { partView, quoted, requestView, toolBody, toolEnding, toolHeading } from './parts.ts';
 import { outputLines } from './text.ts';
 
 /** More than any window shows. */
@@ -91,8 +91,12 @@ export class Transcript {
       position.streamed = streamed + fresh;
       return false;
     }
-    if (position.streamed === undefined) this.#print('tool', partView(part, this.#verbose));
-    else this.#printLines([...quoted(notYetSeen(output, position.streamed)), ...toolEnding(part)]);
+    if (position.streamed === undefined) {
+      this.#print('tool', partView(part, this.#verbose));
+    } else {
+      const rest = position.streamed ? quoted(notYetSeen(output, position.streamed)) : toolBody(part, this.#verbose);
+      this.#printLines([...rest, ...toolEnding(part)]);
+    }
     delete position.streamed;
     return true;
   }
