@@ -10,7 +10,10 @@ afterAll(stack.stop);
 
 test('a task is submitted once, waited for, decided, and its files are read', async () => {
   const ada = client.as('ada');
-  const { input } = add(call('shell', { command: 'tr a-z A-Z < "in/a #1.txt" > out.txt' }), 'Done.');
+  const { input } = add(
+    call('shell', { command: 'tr a-z A-Z < "in/a #1.txt" > out.txt; printf "caf\\351" >> in/latin1' }),
+    'Done.',
+  );
   const png = await sharp({ create: { width: 4, height: 4, channels: 3, background: 'red' } })
     .png()
     .toBuffer();
@@ -34,6 +37,7 @@ test('a task is submitted once, waited for, decided, and its files are read', as
   expect(await (await ada.readFile('files', 'out.txt')).text()).toBe('HELLO');
   expect((await ada.listFiles('files')).data.map(({ name }) => name)).toEqual(['in', 'out.txt']);
   expect(await ada.diff(id)).toContain('+HELLO');
+  expect(Buffer.from(await (await ada.patch(id)).arrayBuffer()).toString('latin1')).toContain('+café');
   const [turn] = (await ada.history(id)).data;
   expect((await ada.image(id, turn.request.images[0].id)).type).toBe('image/png');
   expect((await ada.list({ phase: ['COMPLETED', 'FAILED'], metadata: request.metadata })).data).toMatchObject([{ id }]);

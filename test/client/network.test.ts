@@ -73,7 +73,7 @@ test('events resume after a cut frame, a silent socket and a clean close, and en
   const states = [];
   const seen = [];
   const onConnection = ({ connected }) => states.push(connected);
-  for await (const event of client.events('t', { silenceMs: 500, onConnection })) seen.push(event);
+  for await (const event of client.events('t', { silenceMs: 2000, onConnection })) seen.push(event);
 
   expect(seen).toEqual([delta(1), delta(2), delta(3), { type: 'task.deleted' }]);
   expect(requests.map(({ headers }) => headers['last-event-id'])).toEqual([undefined, '1', '2', '2', '3']);
