@@ -29,7 +29,11 @@ beforeAll(() => {
 
 describe.each([
   ['a git URL', () => `git+file://${repository}`],
-  ['a tarball', () => join(repository, shell(repository, 'npm ci >&2 && npm pack --silent').trim())],
+  [
+    'a tarball',
+    () =>
+      join(repository, shell(repository, 'npm ci --prefer-offline --ignore-scripts >&2 && npm pack --silent').trim()),
+  ],
 ])('installed from %s', (_, source) => {
   let project: string;
   const holdfast = () => workplace([join(project, 'node_modules/.bin/holdfast')]);
@@ -37,7 +41,7 @@ describe.each([
   beforeAll(() => {
     project = makeScratch('project');
     writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-    shell(project, `npm install --no-audit --no-fund '${source()}'`);
+    shell(project, `npm install --prefer-offline --no-audit --no-fund '${source()}'`);
   }, INSTALL_TIMEOUT_MS);
   afterAll(() => removeScratch(project));
 
@@ -45,6 +49,11 @@ describe.each([
     const api = await (await holdfast()).run(['up']).ready();
     expect(await (await fetch(api.url)).text()).toContain('<script');
     expect(await runTask(api, 'task')).toMatchObject({ phase: 'COMPLETED' });
+  });
+
+  test('holdfast demo keeps its promise', async () => {
+    const demo = await (await holdfast()).run(['demo']).ended;
+    expect(demo).toMatchObject({ code: 0, stdout: expect.stringContaining('nothing ran twice') });
   });
 
   test('holdfast/client loads, and has types', () => {
