@@ -1,6 +1,6 @@
 // One round's tool calls: reads side by side, changes in order.
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
-import { startChild } from '@temporalio/workflow';
+import { startChild, workflowInfo } from '@temporalio/workflow';
 import type { CallProgress, Next, PlannedCall, Run } from '../domain/steps.ts';
 import { runTool, tryTool } from './activities.ts';
 import type { Inbox } from './inbox.ts';
@@ -63,6 +63,10 @@ async function spawnSubagent({ subagent }: Waiting, spawned: Set<string>): Promi
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
     staticSummary: subagent.title,
     memo: { title: subagent.title },
+    // A subagent has its parent's owner and model. Temporal's own attributes may not be passed on.
+    typedSearchAttributes: workflowInfo()
+      .typedSearchAttributes.getAll()
+      .filter(({ key }) => key.name.startsWith('Holdfast')),
   }).catch((error: unknown) => {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   });
