@@ -159,6 +159,38 @@ describe.concurrent('a chat', () => {
     expect(requests[3].body.messages.slice(1)).toEqual([{ role: 'user', content: `${input} edited` }]);
   });
 
+  test("withdraws a provider's broken reply, and puts a jumbled one in order", async () => {
+    const [cut, rest] = [gate(), gate()];
+    async function* broken() {
+      yield 'Wrong';
+      await cut.opened;
+      throw new Error('Cut off');
+    }
+    async function* jumbled() {
+      yield* ['One ', { reasoning: 'Hm.' }, 'two'];
+      await rest.opened;
+    }
+    const chat = newChat();
+    void chat.sendMessage({ text: model.add(broken, jumbled).input });
+    await shows(chat, 'text: Wrong');
+    cut.open();
+    await shows(chat, 'text: two');
+    rest.open();
+    await rests(chat);
+    expect(chat.outline).toEqual(['step-start', 'reasoning: Hm.', 'text: One two']);
+  });
+
+  test('answers several client tools of one round, among calls that the server runs', async () => {
+    const round = together(call('locate', { n: 1 }), call('list'), call('locate', { n: 2 }), call('locate', { n: 3 }));
+    const { input, requests } = model.add(round, 'All in.');
+    const onToolCall = ({ toolCall }) =>
+      void chat.addToolOutput({ toolCallId: toolCall.toolCallId, output: toolCall.input.n });
+    const chat = newChat({ tools: [LOCATE] }, { onToolCall });
+    await chat.sendMessage({ text: input });
+    await rests(chat);
+    expect(requests[1].results).toEqual(['1', expect.any(String), '2', '3']);
+  });
+
   test('reports a failure, and follows the retry', async () => {
     const { reply, goOn } = halting('Back', '.');
     const { input } = model.add({ status: 400, error: 'No such thing' }, reply);
