@@ -21,9 +21,9 @@ export function Changes({ task }: PaneProps) {
   const [shown, setShown] = useState(FILES_AT_A_TIME);
   const files = useMemo(
     () =>
-      (patch ? parsePatch(patch) : []).map((file, index) => (
-        <ChangedFile key={pathOf(file)} file={file} open={index < FILES_OPEN_AT_FIRST} />
-      )),
+      parsePatch(patch ?? '')
+        .filter(pathOf)
+        .map((file, index) => <ChangedFile key={pathOf(file)} file={file} open={index < FILES_OPEN_AT_FIRST} />),
     [patch],
   );
   return (
@@ -36,6 +36,11 @@ export function Changes({ task }: PaneProps) {
       </header>
       <Problem text={problem} />
       {patch === '' && <p class="empty">The task has changed nothing in its workspace.</p>}
+      {notesOf(patch).map((note) => (
+        <p key={note} class="patch-note">
+          {note}
+        </p>
+      ))}
       {files.slice(0, shown)}
       {files.length > shown && (
         <button type="button" class="earlier" onClick={() => setShown(shown + FILES_AT_A_TIME)}>
@@ -64,6 +69,9 @@ function ChangedFile({ file, open }: { file: StructuredPatch; open: boolean }) {
     </div>
   );
 }
+
+/** Comments on top of the patch name the files that it leaves out. */
+const notesOf = (patch = ''): string[] => patch.match(/# .*\n/gy)?.map((line) => line.slice(2)) ?? [];
 
 const unprefixed = (name = ''): string => name.replace(/^[ab]\//, '');
 
