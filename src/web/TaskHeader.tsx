@@ -70,7 +70,8 @@ function Delete({ task }: { task: Task }) {
 }
 
 function Views({ task, pane }: { task: Task; pane?: Pane }) {
-  const offered = PANES.filter((name) => name === 'timeline' || task.workspace?.mode === 'server');
+  const applies = { timeline: true, files: task.workspace?.mode === 'server', changes: task.workspace !== undefined };
+  const offered = PANES.filter((name) => applies[name]);
   return (
     <nav aria-label="Views of this task">
       {[undefined, ...offered].map((name) => (

@@ -8,6 +8,8 @@ export default defineConfig({
     emptyOutDir: true,
     // The Content-Security-Policy takes no fonts from data: URLs.
     assetsInlineLimit: 0,
+    // Otherwise a busy machine gets advice on profiling the build.
+    rolldownOptions: { checks: { bundlerTimings: false } },
     license: { fileName: 'licenses.md' },
   },
   server: { proxy: { '/v1': process.env.HOLDFAST_URL ?? 'http://127.0.0.1:7700' } },

@@ -116,9 +116,12 @@ test('hostile text stays text and loads nothing, even without the Content-Securi
 test("a command's output shows live, and a steer waits for it in plain sight", async () => {
   const { id, page } = await app.start(
     { input: 'Count' },
-    inOrder(call('shell', { command: 'seq 100; until [ -e go ]; do sleep 0.05; done' }), 'Steered.'),
+    inOrder(
+      call('shell', { command: 'seq 99; printf "half\\r\\033[1m100\\n"; until [ -e go ]; do sleep 0.05; done' }),
+      'Steered.',
+    ),
   );
-  await page.locator('[data-status=running] pre', { hasText: /^89\s.*100$/s }).waitFor();
+  await page.locator('[data-status=running] pre', { hasText: /^89\s.*99\s100$/s }).waitFor();
   await button(page, 'Show all 100 lines').click();
   await page.locator('pre', { hasText: /^1\s2\s/ }).waitFor();
 

@@ -5,7 +5,7 @@ import { call } from '../support/tasks.ts';
 import { button, held, inOrder, png, reaches, useConsole, widthOf } from './harness.ts';
 
 const app = useConsole({
-  config: (base_url) => ({ models: { priced: { base_url, price: { input: 1, output: 10 } } } }),
+  config: (base_url) => ({ models: { priced: { base_url, price: { input: 1, output: 10 } }, demo: { base_url } } }),
 });
 
 test('a link signs in and leaves no key in the address; the form checks the key', async () => {
@@ -36,6 +36,8 @@ test('a task starts with the chosen model and approvals, and is on top while it 
   app.play(inOrder({ ...call('write', { path: 'a.txt', content: 'a' }), usage: { input: 100_000, output: 2000 } }));
 
   await page.getByRole('link', { name: 'All tasks' }).click();
+  await page.getByLabel('Model').selectOption('demo (a script)');
+  await page.getByText(/is a script.*HOLDFAST_MODEL/).waitFor();
   await page.getByLabel('Model').selectOption('priced');
   await page.getByLabel('Approvals').selectOption('Ask before changes');
   await page.getByLabel('New task').fill('Write a file');

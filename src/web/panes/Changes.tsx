@@ -31,7 +31,7 @@ export function Changes({ task }: PaneProps) {
       <header>
         <h2>Changes</h2>
         {patch && (
-          <Download name={`${task.id}.patch`} label="Download the patch" load={async () => new Blob([patch])} />
+          <Download name={`${task.id}.patch`} label="Download the patch" load={(client) => client.patch(task.id)} />
         )}
       </header>
       <Problem text={problem} />
@@ -52,7 +52,7 @@ export function Changes({ task }: PaneProps) {
 }
 
 function ChangedFile({ file, open }: { file: StructuredPatch; open: boolean }) {
-  const lines = file.hunks.flatMap((hunk) => [`@@ line ${hunk.newStart}`, ...hunk.lines]);
+  const lines = file.hunks.flatMap((hunk) => [`@@ line ${hunk.newStart}`, ...hunk.lines.map(withoutReturn)]);
   const tag = tagOf(file);
   const summary = (
     <>
@@ -72,6 +72,8 @@ function ChangedFile({ file, open }: { file: StructuredPatch; open: boolean }) {
 
 /** Comments on top of the patch name the files that it leaves out. */
 const notesOf = (patch = ''): string[] => patch.match(/# .*\n/gy)?.map((line) => line.slice(2)) ?? [];
+
+const withoutReturn = (line: string): string => line.replace(/\r$/, '');
 
 const unprefixed = (name = ''): string => name.replace(/^[ab]\//, '');
 

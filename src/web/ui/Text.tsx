@@ -7,11 +7,13 @@ const PREVIEW_CHARS = 2000;
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: terminal escapes are what it matches
 const TERMINAL_ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g;
+/** A progress bar draws over its line after a carriage return. */
+const OVERWRITTEN = /^.*\r(?![\r\n])/gm;
 
 /** A tool's output: its start or its end, and the rest on request. */
 export function Output({ text, keep }: { text: string; keep: 'start' | 'end' }) {
   const [whole, setWhole] = useState(false);
-  const plain = text.replace(TERMINAL_ESCAPE, '').trimEnd();
+  const plain = text.replace(TERMINAL_ESCAPE, '').trimEnd().replace(OVERWRITTEN, '');
   const preview =
     keep === 'start'
       ? plain.slice(0, PREVIEW_CHARS).split('\n', PREVIEW_LINES).join('\n')
