@@ -5,8 +5,8 @@ export const useModels = () => useQuery('models', (client, signal) => client.mod
 export function DemoNote() {
   return (
     <p class="demo-note">
-      <strong>The demo model is a script, not an AI.</strong> For a real one, set <code>OPENAI_API_KEY</code> and{' '}
-      <code>HOLDFAST_MODEL</code> in <code>.env</code>, then restart.
+      <strong>The demo model is a script, not an AI.</strong> For a real one, set <code>OPENAI_BASE_URL</code>,{' '}
+      <code>OPENAI_API_KEY</code> and <code>HOLDFAST_MODEL</code> in <code>.env</code>, then restart.
     </p>
   );
 }
