@@ -2,6 +2,7 @@
 import { cpus, totalmem } from 'node:os';
 import type { Suite } from './measure.ts';
 import { commands } from './suites/commands.ts';
+import { consolePages } from './suites/console.ts';
 import { interfaces } from './suites/interfaces.ts';
 import { longTask } from './suites/long-task.ts';
 import { manyTasks, waitingTasks } from './suites/many-tasks.ts';
@@ -22,6 +23,7 @@ const SUITES: Record<string, Suite> = {
   'long-task': longTask,
   waiting: waitingTasks,
   stored: manyTasks,
+  console: consolePages,
   interfaces,
 };
 

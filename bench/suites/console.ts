@@ -1,13 +1,13 @@
 // How soon the console shows a long task, and how evenly it draws while an answer streams into it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Browser, Page } from 'playwright-core';
-import type { Script } from '../src/stack/scripted-model.ts';
-import { launchChromium, loginLink } from '../test/support/browser.ts';
-import { type Stack, startStack } from '../test/support/stack.ts';
-import { clientOf } from '../test/support/tasks.ts';
+import type { Script } from '../../src/stack/scripted-model.ts';
+import { launchChromium, loginLink } from '../../test/support/browser.ts';
+import type { Stack } from '../../test/support/stack.ts';
+import { completed, median, percentile, type Suite, samples, TWO_KB, withStack } from '../measure.ts';
 
 const OPENINGS = 5;
-const RESULT = `${'A line of the file that every round reads, to fill it up.'.padEnd(63)}\n`.repeat(32);
+const STEPS = 2000;
 const SECTION = '## Findings\n\nThe **total** is rounded in `sum()`, [twice](https://example.com).\n\n- one\n- two\n\n';
 const STREAMED_PIECES = 2000;
 const PIECE_EVERY_MS = 4;
@@ -21,8 +21,8 @@ async function* longAnswer() {
 /** Each round is a model call and a read of 2 KB: two steps. */
 function scriptOf(steps: number): Script {
   let rounds = 0;
-  return ({ lastUser, tools }) => {
-    if (tools.length === 0) return 'A summary of the work so far.';
+  return ({ lastUser, summarising }) => {
+    if (summarising) return 'A summary of the work so far.';
     if (lastUser === 'Report') return longAnswer();
     if (rounds++ >= steps / 2) return 'All read.';
     return { text: `Round **${rounds}**.`, calls: [{ name: 'read', arguments: { path: 'notes.txt' } }] };
@@ -64,43 +64,27 @@ async function cpuClockOf(page: Page): Promise<() => Promise<number>> {
   };
 }
 
-const percentile = (values: number[], fraction: number): number =>
-  Math.round(values.toSorted((a, b) => a - b)[Math.ceil(fraction * values.length) - 1] ?? Number.NaN);
+export const consolePages: Suite = (report) =>
+  withStack({ script: scriptOf(STEPS) }, async (stack, client) => {
+    await client.writeFile('notes', 'notes.txt', TWO_KB);
+    const { id } = await completed(
+      client,
+      client.submit({ input: 'Read', workspace: { name: 'notes' }, limits: { rounds: STEPS } }),
+    );
+    const browser = await launchChromium();
+    try {
+      const openings = await samples(OPENINGS, async () => {
+        const { page, openMs } = await openTask(browser, stack, id);
+        await page.close();
+        return openMs;
+      });
+      report(`opening a task of ${STEPS} steps, median of ${OPENINGS}`, median(openings), 'ms', 1000);
 
-export async function measureConsole({ steps = 2000 } = {}) {
-  const stack = await startStack({ script: scriptOf(steps) });
-  let browser: Browser | undefined;
-  try {
-    const client = clientOf(stack);
-    await client.writeFile('notes', 'notes.txt', RESULT);
-    const { id } = await client.submit({ input: 'Read', workspace: { name: 'notes' }, limits: { rounds: steps } });
-    const { phase, error } = await client.wait(id);
-    if (phase !== 'COMPLETED') throw new Error(`The long task ended as ${phase}: ${error?.message}`);
-
-    browser = await launchChromium();
-    const openings: number[] = [];
-    while (openings.length < OPENINGS) {
-      const { page, openMs } = await openTask(browser, stack, id);
-      openings.push(openMs);
-      await page.close();
+      const { page } = await openTask(browser, stack, id);
+      const [frames] = await Promise.all([page.evaluate<number[]>(FRAMES_WHILE_STREAMING), client.send(id, 'Report')]);
+      report('a frame while an answer streams into it, median', median(frames), 'ms');
+      report('  p99', percentile(frames, 0.99), 'ms');
+    } finally {
+      await browser.close();
     }
-
-    const { page } = await openTask(browser, stack, id);
-    const cpuMs = await cpuClockOf(page);
-    const [frames] = await Promise.all([page.evaluate(framesWhileStreaming), client.send(id, 'Report')]);
-    return {
-      steps,
-      open_ms_median: percentile(openings, 0.5),
-      open_ms_max: percentile(openings, 1),
-      frame_ms_median: percentile(frames, 0.5),
-      frame_ms_p99: percentile(frames, 0.99),
-      frame_ms_max: percentile(frames, 1),
-      cpu_ms_per_frame: Number(((await cpuMs()) / frames.length).toFixed(1)),
-    };
-  } finally {
-    await browser?.close();
-    await stack.stop();
-  }
-}
-
-if (process.argv[1] === import.meta.filename) console.table(await measureConsole());
+  });
