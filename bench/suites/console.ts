@@ -1,6 +1,6 @@
 // How soon the console shows a long task, and how evenly it draws while an answer streams into it.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Browser, Page } from 'playwright-core';
+import type { Browser } from 'playwright-core';
 import type { Script } from '../../src/stack/scripted-model.ts';
 import { launchChromium, loginLink } from '../../test/support/browser.ts';
 import type { Stack } from '../../test/support/stack.ts';
@@ -54,16 +54,6 @@ async function framesWhileStreaming(): Promise<number[]> {
   }
 }
 
-/** The processor time of the page's main thread from now on. Unlike frame times, it holds on a busy machine. */
-async function cpuClockOf(page: Page): Promise<() => Promise<number>> {
-  const devTools = await page.context().newCDPSession(page);
-  await devTools.send('Performance.enable', { timeDomain: 'threadTicks' });
-  return async () => {
-    const { metrics } = await devTools.send('Performance.getMetrics');
-    return 1000 * (metrics.find(({ name }) => name === 'TaskDuration')?.value ?? Number.NaN);
-  };
-}
-
 export const consolePages: Suite = (report) =>
   withStack({ script: scriptOf(STEPS) }, async (stack, client) => {
     await client.writeFile('notes', 'notes.txt', TWO_KB);
@@ -81,7 +71,7 @@ export const consolePages: Suite = (report) =>
       report(`opening a task of ${STEPS} steps, median of ${OPENINGS}`, median(openings), 'ms', 1000);
 
       const { page } = await openTask(browser, stack, id);
-      const [frames] = await Promise.all([page.evaluate<number[]>(FRAMES_WHILE_STREAMING), client.send(id, 'Report')]);
+      const [frames] = await Promise.all([page.evaluate(framesWhileStreaming), client.send(id, 'Report')]);
       report('a frame while an answer streams into it, median', median(frames), 'ms');
       report('  p99', percentile(frames, 0.99), 'ms');
     } finally {
