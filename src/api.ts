@@ -16,7 +16,7 @@ import { onShutdown } from './runtime/shutdown.ts';
 import { temporalConnectOptions } from './runtime/temporal.ts';
 import { connectDatabase } from './store/connect.ts';
 import { Feed } from './store/feed.ts';
-import { CHANNEL, Listener } from './store/listener.ts';
+import { CHANNEL, Listener, TASK_CHANNELS } from './store/listener.ts';
 
 /** How long requests under way get to finish. Streams and waits end at once. */
 const SHUTDOWN_PATIENCE_MS = 5000;
@@ -33,7 +33,7 @@ runMain(async () => {
   const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 500 };
   const connection = Connection.lazy({ ...connectionOptions, channelArgs });
   const workflows = new Workflows(new Client({ connection, namespace }), settings.taskQueue);
-  const listener = new Listener(database, [CHANNEL.progress, CHANNEL.input, CHANNEL.deltas, CHANNEL.relay]);
+  const listener = new Listener(database, [...TASK_CHANNELS, CHANNEL.relay]);
   const relay = new Relay(database, listener);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);

@@ -92,6 +92,9 @@ export function phaseOf({ turn }: TaskState): Phase {
 export const activeTurn = (state: TaskState): TurnState | undefined =>
   isActive(phaseOf(state)) ? state.turn : undefined;
 
+/** It has ended, or it is a person's move. */
+export const isAtRest = (state: TaskState): boolean => activeTurn(state)?.decisions.length !== 0;
+
 export const nextModelStep = (turn: TurnState): string => `${turn.id}-${turn.replies + 1}`;
 
 /** Changes `state` in place. */

@@ -5,7 +5,7 @@ import type { TaskRecord } from '../domain/task-record.ts';
 import { throughOutages } from '../store/database.ts';
 import { readChat } from '../store/events.ts';
 import { BATCH_EVENTS } from '../store/feed.ts';
-import { CHANNEL } from '../store/listener.ts';
+import { TASK_CHANNELS } from '../store/listener.ts';
 import { findTask, getTask, type TaskAddress } from '../store/tasks.ts';
 import { present } from './present.ts';
 import type { Services } from './services.ts';
@@ -35,7 +35,7 @@ export async function* follow(
 ): AsyncGenerator<StreamEvent[]> {
   const { database, feed, listener } = services;
   let taskChanged = false;
-  for await (const _ of listener.changes([CHANNEL.progress, CHANNEL.input, CHANNEL.deltas], task.key, signal)) {
+  for await (const _ of listener.changes(TASK_CHANNELS, task.key, signal)) {
     for (let more = true; more && !signal.aborted; ) {
       // Read before the events and sent only if none follow, so that it is never ahead of them or behind them.
       const fresh: TaskRecord | undefined = taskChanged

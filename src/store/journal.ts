@@ -7,7 +7,7 @@ import { type Errand, errandsAfter } from '../domain/errands.ts';
 import type { JournalEvent, NewEvent } from '../domain/events.ts';
 import { isActive } from '../domain/phases.ts';
 import type { TaskRecord } from '../domain/task-record.ts';
-import { apply, phaseOf } from '../domain/task-state.ts';
+import { apply, isAtRest, phaseOf } from '../domain/task-state.ts';
 import type { Db } from './database.ts';
 import { FIRST_TRY_SECONDS, type StoredErrand, storable } from './errands.ts';
 import type { StoredImage } from './images.ts';
@@ -84,7 +84,7 @@ export async function tryAppend(
       images.map(({ ref }) => ref.id),
       images.map(({ ref }) => ref),
       images.map(({ bytes }) => bytes),
-      worker ? CHANNEL.progress : CHANNEL.input,
+      worker ? CHANNEL[isAtRest(task.state) ? 'rest' : 'progress'] : CHANNEL.input,
     ],
   });
   if (!rows[0]) return undefined;

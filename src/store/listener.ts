@@ -3,8 +3,10 @@ import type { Database } from './database.ts';
 
 /** A payload is a comma-separated list of task keys, except on `workers` and `relay`. */
 export const CHANNEL = {
-  /** A worker wrote events. */
+  /** A worker wrote events, and works on. */
   progress: 'holdfast_progress',
+  /** A worker wrote events that end the turn or leave it to a person. */
+  rest: 'holdfast_rest',
   /** Someone else wrote events, or deleted the task. */
   input: 'holdfast_input',
   deltas: 'holdfast_deltas',
@@ -13,6 +15,9 @@ export const CHANNEL = {
 } as const;
 
 type Channel = (typeof CHANNEL)[keyof typeof CHANNEL];
+
+/** Between them, these announce everything that is added to a journal. */
+export const TASK_CHANNELS = [CHANNEL.progress, CHANNEL.rest, CHANNEL.input, CHANNEL.deltas];
 
 const POLL_WHILE_DOWN_MS = 250;
 /** A connection can die without a word. */

@@ -4,7 +4,7 @@ import { MAX_WAIT_SECONDS } from '../../domain/limits.ts';
 import { PHASES } from '../../domain/phases.ts';
 import { CreateTaskRequest, Name, RewindRequest } from '../../domain/requests.ts';
 import type { TaskRecord } from '../../domain/task-record.ts';
-import { activeTurn } from '../../domain/task-state.ts';
+import { isAtRest } from '../../domain/task-state.ts';
 import { page, Task } from '../../domain/views.ts';
 import { isOutage } from '../../store/database.ts';
 import { CHANNEL } from '../../store/listener.ts';
@@ -46,19 +46,17 @@ function metadataFilter(rest: Record<string, unknown>): Record<string, string> {
   return Object.fromEntries(entries.map(([name, value]) => [name.slice(METADATA_PREFIX.length), String(value)]));
 }
 
-const needsNoWait = ({ state }: TaskRecord): boolean => activeTurn(state)?.decisions.length !== 0;
-
 async function waitFor(call: Call, first: TaskRecord, seconds: number): Promise<TaskRecord> {
   const { database, listener } = call.services;
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(), seconds * 1000);
   const signal = AbortSignal.any([call.signal, over.signal]);
   try {
-    for await (const _ of listener.changes([CHANNEL.progress, CHANNEL.input], first.key, signal)) {
+    for await (const _ of listener.changes([CHANNEL.rest, CHANNEL.input], first.key, signal)) {
       const task = await getTask(database.pool, call.task).catch((error: unknown) => {
         if (!isOutage(error)) throw error;
       });
-      if (task && needsNoWait(task)) return task;
+      if (task && isAtRest(task.state)) return task;
     }
     return await getTask(database.pool, call.task);
   } finally {
@@ -101,7 +99,7 @@ export const taskRoutes = [
     async handle(call) {
       const task = await getTask(call.services.database.pool, call.task);
       const { wait } = call.query;
-      return present(call.services, wait && !needsNoWait(task) ? await waitFor(call, task, wait) : task);
+      return present(call.services, wait && !isAtRest(task.state) ? await waitFor(call, task, wait) : task);
     },
   }),
   route({
