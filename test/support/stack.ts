@@ -27,6 +27,8 @@ export interface StackOptions {
   ownServers?: boolean;
   /** Own servers, with an untuned Temporal. */
   stockTemporal?: boolean;
+  /** The workers run this file in place of dist/worker.js. */
+  workerProgram?: string;
 }
 
 export type Stack = Awaited<ReturnType<typeof startStack>>;
@@ -101,6 +103,7 @@ async function assemble(options: StackOptions, logs: string[], cleanUps: (() => 
 
   function startWorker(more: Env = {}) {
     const worker = role('worker', workers.length + 1, more);
+    if (options.workerProgram) worker.launch.command = [process.execPath, options.workerProgram];
     workers.push(worker);
     return worker.start();
   }
