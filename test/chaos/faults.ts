@@ -14,16 +14,16 @@ export type Role = 'worker' | 'api' | 'postgres' | 'temporal';
 /** For each role to be tormented: the longest that it is left in peace, and the weights of its faults. */
 export type Weather = Partial<Record<Role, { peaceMs: number; faults: Partial<Record<Fault, number>> }>>;
 
-/** A server's fault stalls every task, so those are the rarer ones. */
+/** A restart costs a second of CPU and a server's fault stalls every task. With more of those, no work would get done. */
 export const STORM: Weather = {
-  worker: { peaceMs: 1200, faults: { SIGKILL: 7, SIGTERM: 3, SIGSTOP: 9, 'long SIGSTOP': 1 } },
-  api: { peaceMs: 4000, faults: { SIGKILL: 8, SIGTERM: 4, SIGSTOP: 7, 'long SIGSTOP': 1 } },
-  postgres: { peaceMs: 12_000, faults: { SIGKILL: 7, SIGTERM: 3, SIGSTOP: 9, 'long SIGSTOP': 1 } },
-  temporal: { peaceMs: 18_000, faults: { SIGKILL: 7, SIGTERM: 3, SIGSTOP: 9, 'long SIGSTOP': 1 } },
+  worker: { peaceMs: 1400, faults: { SIGKILL: 7, SIGTERM: 2, SIGSTOP: 15, 'long SIGSTOP': 1 } },
+  api: { peaceMs: 5000, faults: { SIGKILL: 6, SIGTERM: 3, SIGSTOP: 10, 'long SIGSTOP': 1 } },
+  postgres: { peaceMs: 16_000, faults: { SIGKILL: 7, SIGTERM: 3, SIGSTOP: 9, 'long SIGSTOP': 1 } },
+  temporal: { peaceMs: 24_000, faults: { SIGKILL: 7, SIGTERM: 3, SIGSTOP: 9, 'long SIGSTOP': 1 } },
 };
 
 /** A long freeze outlasts the 5 s heartbeat timeout. */
-const FREEZE_MS = { SIGSTOP: [50, 1000], 'long SIGSTOP': [6000, 8000] };
+const FREEZE_MS = { SIGSTOP: [50, 600], 'long SIGSTOP': [6000, 8000] };
 /** On SIGTERM the servers wait for their clients, who never leave, so a second signal follows. */
 const SECOND_SIGNAL = { postgres: 'SIGINT', temporal: 'SIGKILL' };
 const SECOND_SIGNAL_MS = 500;

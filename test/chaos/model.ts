@@ -9,7 +9,7 @@ import { announcement, answerTo, isHeld, LAST_JOB, lastPlanIn, roundsOf } from '
 const WORD_MS = 25;
 
 /** A few rounds fill this window, beside the system prompt and the tools. */
-export const smallModel = (base_url: string) => ({ models: { scripted: { base_url, context_tokens: 5000 } } });
+export const smallModel = (base_url: string) => ({ models: { scripted: { base_url, context_tokens: 4000 } } });
 
 /** With `mishaps`, some requests are refused and some replies break off. */
 export function planFollower(report: (violation: string) => void, mishaps?: Dice): Script {
