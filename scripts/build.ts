@@ -58,6 +58,7 @@ const parts: Record<string, Part> = {
       const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
       const { code } = await bundleWorkflowCode({
         workflowsPath: resolve('src/workflows/index.ts'),
+        payloadConverterPath: resolve('src/workflows/payload-converter.ts'),
         logger: new DefaultLogger('WARN'),
       });
       writeFileSync(this.output, code);

@@ -3,11 +3,12 @@ import { Context } from '@temporalio/activity';
 import { z } from 'zod';
 import type { SignalName } from '../domain/errands.ts';
 import { Refusal } from '../domain/errors.ts';
+import { checkDepth } from '../domain/json.ts';
 import { CancelRequest, DecisionAnswer, MessageRequest, Name, parseRequest, SteerRequest } from '../domain/requests.ts';
 import type { TaskRecord } from '../domain/task-record.ts';
 import { type Db, throughOutages } from '../store/database.ts';
 import { readInputs } from '../store/events.ts';
-import { acceptAnswer, acceptCancel, acceptMessage, acceptSteer, unchanged } from '../store/inbox.ts';
+import { acceptAnswer, acceptCancel, acceptMessage, acceptSteer } from '../store/inbox.ts';
 import type { Written } from '../store/journal.ts';
 import { submissionOf } from '../store/submissions.ts';
 import { lockTask } from '../store/tasks.ts';
@@ -28,13 +29,15 @@ export async function acceptSignal(
   fallbackId: string,
 ): Promise<{ dropped?: string }> {
   try {
+    checkDepth(payload);
     const { id = fallbackId, ...content } = parseRequest(Envelope, payload ?? {});
     const accept = await prepare(signal, id, content);
     const written = await throughOutages(Context.current().cancellationSignal, () =>
       services.database.transaction(async (db) => {
         const task = await lockTask(db, { id: taskId });
         const isRepeat = signal !== 'decision' && (await readInputs(db, task.key, [id])).length > 0;
-        return isRepeat ? unchanged(task) : accept(db, task);
+        if (isRepeat) throw new Refusal(409, 'duplicate_input', `An input with the id "${id}" was accepted before.`);
+        return accept(db, task);
       }),
     );
     services.onWritten(written);

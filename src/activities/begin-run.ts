@@ -17,7 +17,7 @@ const WORKFLOW_RESTARTED: Loss = { reason: 'The workflow was reset or started ag
  * A step that kills its worker also interrupts every other task there, just as often. So tasks take
  * their last chance one at a time, and only the one that held this lease is blamed for the next crash.
  */
-const LAST_CHANCE = { lease: 'last chance', seconds: 5 };
+const LAST_CHANCE = { lease: 'last chance', minSeconds: 5, maxSeconds: 300 };
 
 /** Starts a run of the open turn, if there is one, under a new epoch that fences off every earlier run. */
 export async function beginRun(services: Services, id: string, ticket: RunTicket, loss?: Loss): Promise<Beginning> {
@@ -63,8 +63,9 @@ async function opening(
   }
   const counted = !graceful && !hadLastChance;
   const isLastChance = crashes + Number(counted) >= MAX_FRUITLESS_RECOVERIES;
-  if (isLastChance && !(await takeLease(pool, LAST_CHANCE.lease, `${turn.id}/${runs + 1}`, LAST_CHANCE.seconds)))
-    return [];
+  // Twice as long as the last run lived, since a step may take a while to kill its worker.
+  const seconds = Math.min(Math.max((aliveAt - run.ticket.at) / 500, LAST_CHANCE.minSeconds), LAST_CHANCE.maxSeconds);
+  if (isLastChance && !(await takeLease(pool, LAST_CHANCE.lease, `${turn.id}/${runs + 1}`, seconds))) return [];
   return [{ ...started, recovery: { reason, counted, since: new Date(aliveAt).toISOString() } }];
 }
 

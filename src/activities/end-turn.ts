@@ -1,12 +1,13 @@
 // The only place where jobs are killed. However a turn ends, every call gets its one result, text
 // that was streamed is kept, and no process outlives it. Each part can be done again after a crash.
 import { Context } from '@temporalio/activity';
+import type { Errand } from '../domain/errands.ts';
 import type { NewEvent } from '../domain/events.ts';
 import type { Receipt, RunRef } from '../domain/steps.ts';
 import { sessionOf, type TaskRecord } from '../domain/task-record.ts';
 import type { OpenCall, TurnState } from '../domain/task-state.ts';
 import type { ToolResult } from '../domain/tools.ts';
-import { throughOutages } from '../store/database.ts';
+import { isOutage, throughOutages } from '../store/database.ts';
 import { readDeltas } from '../store/deltas.ts';
 import { turnFromQueue } from '../store/inbox.ts';
 import { type OpenTask, TaskDeleted } from '../store/open-tasks.ts';
@@ -41,28 +42,44 @@ export async function endTurn(services: Services, ref: RunRef): Promise<Receipt>
 }
 
 async function finish(services: Services, task: OpenTask, turn: TurnState): Promise<void> {
-  const write = (decide: (turn: TurnState) => Promise<NewEvent[]>) =>
+  const write = (decide: (turn: TurnState) => Promise<NewEvent[]>, errands?: Errand[]) =>
     task.write(async ({ state: { turn: current } }) => {
       const stillEnding = current?.id === turn.id && current.retries === turn.retries && !current.ended;
       const events = stillEnding ? await decide(current) : [];
-      return events.length > 0 ? { events } : undefined;
+      return events.length > 0 ? { events, errands } : undefined;
     });
+
+  // A broken volume must not keep the turn from ending.
+  const orElse =
+    <T>(fallback: T) =>
+    (error: unknown): T => {
+      if (isOutage(error)) throw error;
+      services.log.warn({ task: task.record.id, err: error }, 'a part of the clean-up failed');
+      return fallback;
+    };
 
   // Results are committed before the session is closed, since closing removes the jobs' output.
   if (turn.streaming || turn.calls.length > 0 || turn.jobs.length > 0) {
     const results = new Map<string, ToolResult>();
     await Promise.all(
-      turn.calls.map(async (open) => results.set(open.step, await abandon(services, task, turn, open))),
+      turn.calls.map(async (open) =>
+        results.set(open.step, await abandon(services, task, turn, open).catch(orElse(OUTCOME_UNKNOWN))),
+      ),
     );
     await write(async (current) => [
       ...(await streamedReply(services, task.record, current)),
       ...current.calls.flatMap(({ step }) => completion(step, results.get(step) ?? NOT_RUN).events),
     ]);
-    await write((current) => jobNotes(services, task.record, current, { stop: true }));
+    await write((current) => jobNotes(services, task.record, current, { stop: true }).catch(orElse([])));
   }
   const session = sessionOf(task.record, turn);
-  if (session) await services.hostFor(session.workspace).close(session);
-  await write((current) => lastEvents(services, task.record, current));
+  const leftToDo =
+    session &&
+    (await services
+      .hostFor(session.workspace)
+      .close(session)
+      .then(() => [], orElse<Errand[]>([{ kind: 'close_session', session }])));
+  await write((current) => lastEvents(services, task.record, current), leftToDo);
 }
 
 async function abandon(services: Services, task: OpenTask, turn: TurnState, open: OpenCall): Promise<ToolResult> {
@@ -89,7 +106,7 @@ async function lastEvents(services: Services, task: TaskRecord, turn: TurnState)
   if (!turn.ending) return [];
   const { outcome } = turn.ending;
   const { queue } = task.state;
-  const next = queue.find(({ steer }) => steer) ?? (outcome.phase === 'COMPLETED' ? queue[0] : undefined);
+  const next = queue.find(({ ahead }) => ahead) ?? (outcome.phase === 'COMPLETED' ? queue[0] : undefined);
   return [
     ...(await pendingSteers(services, task, turn)),
     { type: 'turn.ended', outcome },

@@ -1,4 +1,3 @@
-import { msLeft } from '../domain/budget.ts';
 import type { ToolCall } from '../domain/events.ts';
 import type { CallProgress, QuickCallTrace, Receipt, Run } from '../domain/steps.ts';
 import type { OpenCall } from '../domain/task-state.ts';
@@ -51,8 +50,7 @@ async function advanceCall(step: Step, key: string, budgetMs?: number): Promise<
   if (decision)
     return { status: 'waiting', ms: decision.expires_at ? Date.parse(decision.expires_at) - Date.now() : undefined };
   const subagent = await attendSubagent(step, callIn(step.task.events, key));
-  const left = step.turn.decisions.length > 0 ? Number.POSITIVE_INFINITY : msLeft(step.record);
-  return subagent ? { status: 'waiting', subagent, ms: Number.isFinite(left) ? left : undefined } : { status: 'done' };
+  return subagent ? { status: 'waiting', subagent } : { status: 'done' };
 }
 
 interface Claim {

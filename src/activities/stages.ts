@@ -2,8 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { HoldfastError, messageOf, WorkspaceUnavailable } from '../domain/errors.ts';
 import type { NewEvent, Setup } from '../domain/events.ts';
 import type { Next } from '../domain/steps.ts';
-import { sessionOf } from '../domain/task-record.ts';
-import { throughOutages } from '../store/database.ts';
+import { sessionOf, type TaskRecord } from '../domain/task-record.ts';
+import type { Session } from '../domain/tools.ts';
+import { type Db, throughOutages } from '../store/database.ts';
+import { insertErrands } from '../store/errands.ts';
+import { fileErrands } from '../store/removal.ts';
+import { findTask } from '../store/tasks.ts';
 import { markMade, wasMade } from '../store/workspaces.ts';
 import { checkSecrets, modelOf } from './configured.ts';
 import { setupIn, whatNext } from './position.ts';
@@ -11,7 +15,8 @@ import { type Step, StepLost } from './step.ts';
 import { toolsFor } from './toolbox.ts';
 
 export async function resolveWorkspace(step: Step, lastTry: boolean): Promise<Next> {
-  const session = sessionOf(step.record, step.turn);
+  const opened = step.record;
+  const session = sessionOf(opened, step.turn);
   if (!session) return whatNext(step);
   const { database, hostFor } = step.services;
   const { workspace } = session;
@@ -20,7 +25,20 @@ export async function resolveWorkspace(step: Step, lastTry: boolean): Promise<Ne
     await hostFor(workspace).open(session, isNew);
     if (isNew) await markMade(database.pool, workspace);
   });
+  await undoIfTooLate(database.pool, opened, session);
   return whatNext(step);
+}
+
+/** Folders are not fenced: a delete, a rewind or a cancel may have cleaned up just before this stage made them. */
+async function undoIfTooLate(pool: Db, opened: TaskRecord, session: Session): Promise<void> {
+  await throughOutages(undefined, async () => {
+    const current = await findTask(pool, opened.id);
+    const turn = current?.settings.uid === session.task_uid && current.state.turn;
+    const inUse = turn && (!turn.ending || turn.calls.length > 0 || turn.jobs.length > 0);
+    if (inUse && sessionOf(current, turn)?.id === session.id) return;
+    const removal = turn === false ? fileErrands(opened) : [];
+    await insertErrands(pool, opened.id, [{ kind: 'close_session', session }, ...removal]);
+  });
 }
 
 export async function loadConfiguration(step: Step, lastTry: boolean): Promise<Next> {

@@ -75,11 +75,11 @@ export class StepRunner {
     if (this.#handOver) throw this.#handOver;
     const { cancellationSignal } = Context.current();
     cancellationSignal.addEventListener('abort', () => step.abort(cancellationSignal.reason));
-    const look = () => void step.look();
-    const unsubscribe = this.#services.listener.subscribe([CHANNEL.input], step.record.key, look);
+    const wake = () => void step.wake();
+    const unsubscribe = this.#services.listener.subscribe([CHANNEL.input], step.record.key, wake);
     // The pulse finds a deadline too; this finds a near one on time.
     const left = msLeft(step.record);
-    const deadline = left < 60_000 ? setTimeout(look, Math.max(0, left) + 1) : undefined;
+    const deadline = left < 60_000 ? setTimeout(wake, Math.max(0, left) + 1) : undefined;
     this.#running.add(step);
     try {
       await step.failIfOutOfTime();
@@ -120,7 +120,7 @@ export class StepRunner {
       const { record, task } = step;
       record.alive_at = Math.max(record.alive_at, now);
       task.usedAt = now;
-      if (versions.get(record.key) !== record.version || msLeft(record) <= 0) void step.look();
+      if (versions.get(record.key) !== record.version || msLeft(record) <= 0) void step.wake();
     }
   }
 }

@@ -27,6 +27,7 @@ export class Step {
   /** Called when the turn may have changed under the step. */
   onChange?: (turn: TurnState) => void;
   readonly #controller = new AbortController();
+  #wakeUps = 0;
 
   constructor(services: Services, task: OpenTask, run: Run) {
     this.services = services;
@@ -76,6 +77,16 @@ export class Step {
 
   stream(delta: Delta): void {
     if (!this.signal.aborted) this.services.deltas.push(this.record.key, this.run.epoch, delta);
+  }
+
+  /** Wake-ups come in floods during an outage, and one look after the last of them is enough. */
+  async wake(): Promise<void> {
+    if (this.#wakeUps++ > 0) return;
+    while (this.#wakeUps > 0) {
+      const answered = this.#wakeUps;
+      await this.look();
+      this.#wakeUps -= answered;
+    }
   }
 
   /** Catches up with what others wrote, and aborts the step if that ends it. */

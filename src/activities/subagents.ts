@@ -1,6 +1,6 @@
 // A subagent is a task of its own, named by the step key of the call that spawned it. It signals its
 // parent whenever it needs a person or ends, and the parent then looks at it again.
-import { spentLimit } from '../domain/budget.ts';
+import { limitsOf, msLeft, spentLimit } from '../domain/budget.ts';
 import { headline } from '../domain/content.ts';
 import { labelsOf, type WorkflowLabels } from '../domain/errands.ts';
 import { type Problem, Refusal } from '../domain/errors.ts';
@@ -53,18 +53,18 @@ async function spawn({ services, run, task }: Step, call: ToolCall): Promise<voi
     const child = await insertTask(db, { id: call.step, owner: parent.owner ?? undefined }, settings);
     const request: NewEvent = { type: 'turn.started', turn: newId('turn'), input: [{ type: 'text', text }] };
     const started: NewEvent = { type: 'tool.started', step: call.step, worker: services.workerId, subagent: child.id };
-    return [await append(db, child, { events: [request] }), await append(db, parent, { events: [started] })];
+    return [
+      await append(db, child, { events: [request] }),
+      await append(db, parent, { events: [started] }, services.workerId),
+    ];
   });
   writes.forEach(services.onWritten);
   await task.refresh();
 }
 
-function inherited(
-  { id, settings, state }: TaskRecord,
-  step: string,
-  text: string,
-  instructions?: string,
-): TaskSettings {
+function inherited(parent: TaskRecord, step: string, text: string, instructions?: string): TaskSettings {
+  const { id, settings, state } = parent;
+  const limits = limitsOf(parent);
   const { model, workspace, tools, env, secrets, metadata } = settings;
   return {
     uid: newId('uid'),
@@ -73,7 +73,7 @@ function inherited(
     instructions: [settings.instructions, instructions].filter(Boolean).join('\n\n') || undefined,
     workspace: workspace && { ...workspace, own: false },
     permissions: { ...settings.permissions, ...state.remembered },
-    limits: { ...settings.limits, ...state.turn?.limits },
+    limits: { ...limits, seconds: limits.seconds && Math.max(1, Math.ceil(msLeft(parent))) / 1000 },
     tools,
     env,
     secrets,
@@ -111,8 +111,10 @@ function mirrorDecisions(turn: TurnState, step: string, child: TaskRecord | unde
 function spending(parentTurn: TurnState | undefined, { id, state }: TaskRecord): NewEvent[] {
   const known = parentTurn?.calls.find(({ step }) => step === id)?.subagent;
   const rounds = state.turn?.rounds ?? 0;
-  const isNews = known && (rounds > known.rounds || tokensOf(state.usage) > tokensOf(known.usage));
-  return isNews ? [{ type: 'subagent.spent', step: id, rounds, usage: state.usage }] : [];
+  const { usage, elapsed_ms } = state;
+  const isNews =
+    known && (rounds > known.rounds || elapsed_ms > known.elapsed_ms || tokensOf(usage) > tokensOf(known.usage));
+  return isNews ? [{ type: 'subagent.spent', step: id, rounds, usage, elapsed_ms }] : [];
 }
 
 /** Passes what a subagent has spent up to every task above it, and gives the first limit that this uses up. */

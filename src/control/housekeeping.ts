@@ -47,9 +47,12 @@ export function keepHouse(dependencies: Dependencies, schedule: Schedule): void 
 
   void every(ERRAND_POLL_MS, 'errands', () => errands.runOverdue());
   void every(METRICS_MS, 'metrics', () => dependencies.metrics.save());
-  void every(sweepSeconds * 1000, 'sweep', async () => {
-    if (!(await takeLease(database.pool, 'sweep', workerId, sweepSeconds * 0.9))) return;
-    await sweep(dependencies, silenceSeconds * 1000);
+  const inTurns = (chore: string, work: () => Promise<void>) =>
+    every(sweepSeconds * 1000, chore, async () => {
+      if (await takeLease(database.pool, chore, workerId, sweepSeconds * 0.9)) await work();
+    });
+  void inTurns('sweep', () => sweep(dependencies, silenceSeconds * 1000));
+  void inTurns('retention', async () => {
     await expireIdempotencyKeys(database.pool);
     if (retentionDays) await deleteOlderThan(dependencies, Date.now() - retentionDays * 24 * 3600_000);
   });

@@ -1,4 +1,5 @@
 // Workers form a ring. Each holds its own lock and waits on the next one's, so one death wakes one peer, at once.
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../domain/errors.ts';
 import type { Logger } from '../domain/logger.ts';
@@ -60,18 +61,17 @@ export class Membership {
   async #watch(connection: Db): Promise<void> {
     const changed = new AbortController();
     const unsubscribe = this.#with.listener.onNotice(CHANNEL.workers, () => changed.abort());
-    const ringChanged = new Promise((resolve) => changed.signal.addEventListener('abort', resolve));
-    try {
-      while (!changed.signal.aborted) {
-        const peers = (await listPeers(connection)).filter(({ id, alive }) => alive || id !== this.#self.id);
-        const graceMs = this.#trustedFrom - Date.now();
-        if (graceMs <= 0) for (const peer of peers) if (!peer.alive) void this.#takeOver(peer);
-        const next = graceMs <= 0 && this.#nextIn(peers.filter(({ alive }) => alive));
-        const pause = graceMs > 0 ? Math.min(graceMs, 100) : LOOK_AGAIN_MS;
-        await Promise.race([ringChanged, next ? watchPeer(connection, next) : sleep(pause)]);
-      }
-    } finally {
-      unsubscribe();
+    await Promise.race([once(changed.signal, 'abort'), this.#patrol(connection, changed.signal)]).finally(unsubscribe);
+  }
+
+  async #patrol(connection: Db, over: AbortSignal): Promise<void> {
+    while (!over.aborted) {
+      const peers = (await listPeers(connection)).filter(({ id, alive }) => alive || id !== this.#self.id);
+      const graceMs = this.#trustedFrom - Date.now();
+      if (graceMs <= 0) for (const peer of peers) if (!peer.alive) void this.#takeOver(peer);
+      const next = graceMs <= 0 && this.#nextIn(peers.filter(({ alive }) => alive));
+      const pause = graceMs > 0 ? Math.min(graceMs, 100) : LOOK_AGAIN_MS;
+      await (next ? watchPeer(connection, next) : sleep(pause));
     }
   }
 

@@ -1,5 +1,5 @@
 // Elapsed time counts only while a worker is known to be at work, so that downtime is left out.
-import type { TaskState, TurnState } from './task-state.ts';
+import { addTime, awaitsSubagents, type TaskState, type TurnState } from './task-state.ts';
 
 /** How often a worker marks the tasks that it is running as alive. */
 export const PULSE_MS = 1000;
@@ -7,17 +7,16 @@ export const PULSE_MS = 1000;
 /** Time worked since the clock was last read, given the task's last sign of life. */
 export function uncountedMs(turn: TurnState | undefined, aliveAt: number, now: number): number {
   if (turn?.clock_at === undefined) return 0;
-  // No step is running while the turn waits for a subagent or a provider, but the wait is part of the work.
-  const busyUntil = turn.calls.some(({ subagent }) => subagent) ? now : Math.max(aliveAt, turn.failures?.retry_at ?? 0);
+  // No step is running while the turn waits for a provider, but the wait is part of the work.
+  const busyUntil = Math.max(aliveAt, turn.failures?.retry_at ?? 0);
   return Math.max(0, Math.min(now, busyUntil) - turn.clock_at);
 }
 
 export function countTime(state: TaskState, aliveAt: number, now: number): void {
-  const ms = uncountedMs(state.turn, aliveAt, now);
-  state.elapsed_ms += ms;
-  if (state.turn) state.turn.elapsed_ms += ms;
+  addTime(state, uncountedMs(state.turn, aliveAt, now));
 }
 
+/** It stands still for people, and for subagents, which keep time themselves and report it. */
 export function restartClock({ turn }: TaskState, now: number): void {
-  if (turn) turn.clock_at = turn.run && turn.decisions.length === 0 ? now : undefined;
+  if (turn) turn.clock_at = turn.run && turn.decisions.length === 0 && !awaitsSubagents(turn) ? now : undefined;
 }

@@ -40,6 +40,12 @@ export interface RunTicket {
   at: number;
 }
 
+export interface Spending {
+  rounds: number;
+  usage: Usage;
+  elapsed_ms: number;
+}
+
 export type Outcome = { phase: 'COMPLETED' | 'CANCELLED' } | { phase: 'FAILED'; error: Problem };
 
 interface Payloads {
@@ -93,8 +99,8 @@ interface Payloads {
   'decision.resolved': { id: string; step: string; answer?: DecisionAnswer };
   'steer.accepted': { id: string; input: Content };
   'steer.applied': { id: string; input: Content };
-  /** A `steer` is queued when it comes as its turn is ending. It goes first, even after a failure or a cancel. */
-  'message.queued': { id: string; input: Content; steer?: true };
+  /** Input that comes as a turn is ending can be `ahead`: it goes first, even after a failure or a cancel. */
+  'message.queued': { id: string; input: Content; ahead?: true };
   'message.withdrawn': { id: string };
   /** Written when the setup differs from the last one. */
   'context.configured': { setup: Setup };
@@ -103,7 +109,7 @@ interface Payloads {
   /** From here on the model sees `summary` in place of all events before `keep_from`. */
   'context.compacted': { step: string; summary: string; keep_from: number; setup: Setup; usage?: Usage };
   /** What a subagent and its own subagents have spent so far. */
-  'subagent.spent': { step: string; rounds: number; usage: Usage };
+  'subagent.spent': { step: string } & Spending;
 }
 
 /** An event before it has a place in the journal. `turn` defaults to the task's latest. */

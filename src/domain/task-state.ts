@@ -1,7 +1,7 @@
 // Where a task stands: all that deciding its next event needs, and none of its content.
 // The state is stored beside the journal, by the statement that appends the events it follows from.
 import type { Problem } from './errors.ts';
-import type { NewEvent, Outcome, RunTicket } from './events.ts';
+import type { NewEvent, Outcome, RunTicket, Spending } from './events.ts';
 import { isActive, type Phase } from './phases.ts';
 import type { Limits, Permissions } from './requests.ts';
 import type { FileIntent } from './tools.ts';
@@ -12,7 +12,7 @@ export interface TaskState {
   /** Goes up whenever a run begins or is over. Only the run that holds the current one may write. */
   epoch: number;
   turn?: TurnState;
-  queue: { id: string; steer?: true }[];
+  queue: { id: string; ahead?: true }[];
   /** What people chose to `remember`. */
   remembered: Permissions;
   /** The model's context starts at this seq. */
@@ -51,6 +51,8 @@ export interface TurnState {
   rounds: number;
   usage: Usage;
   elapsed_ms: number;
+  /** How much of `elapsed_ms` the subagents now running account for: as much as the slowest of them. */
+  delegated_ms?: number;
   /** `elapsed_ms` is counted up to this time. Absent while the clock stands still. */
   clock_at?: number;
   ending?: { outcome: Outcome; output?: string; output_json?: unknown };
@@ -65,7 +67,7 @@ export interface OpenCall {
   /** The epoch of the last run that started it. */
   started_in?: number;
   intent?: FileIntent;
-  subagent?: { id: string; rounds: number; usage: Usage };
+  subagent?: { id: string } & Spending;
 }
 
 export const initialState = (): TaskState => ({
@@ -95,6 +97,8 @@ export const activeTurn = (state: TaskState): TurnState | undefined =>
 /** It has ended, or it is a person's move. */
 export const isAtRest = (state: TaskState): boolean => activeTurn(state)?.decisions.length !== 0;
 
+export const awaitsSubagents = (turn: TurnState): boolean => turn.calls.some(({ subagent }) => subagent);
+
 export const nextModelStep = (turn: TurnState): string => `${turn.id}-${turn.replies + 1}`;
 
 /** Changes `state` in place. */
@@ -103,12 +107,12 @@ export function apply(state: TaskState, event: NewEvent & { turn: string }): voi
     case 'turn.started': {
       // Steers that came too late for the last turn join this one, ahead of any that are sent to it.
       const waiting = state.queue.filter(({ id }) => id !== event.message);
-      state.turn = { ...newTurn(event.turn), steers: waiting.filter(({ steer }) => steer).map(({ id }) => id) };
-      state.queue = waiting.filter(({ steer }) => !steer);
+      state.turn = { ...newTurn(event.turn), steers: waiting.filter(({ ahead }) => ahead).map(({ id }) => id) };
+      state.queue = waiting.filter(({ ahead }) => !ahead);
       break;
     }
     case 'message.queued':
-      state.queue.push({ id: event.id, steer: event.steer });
+      state.queue.push({ id: event.id, ahead: event.ahead });
       break;
     case 'message.withdrawn':
       state.queue = state.queue.filter(({ id }) => id !== event.id);
@@ -228,7 +232,7 @@ function applyToCalls(state: TaskState, turn: TurnState, event: NewEvent): void 
   switch (event.type) {
     case 'tool.started':
       call.started_in = state.epoch;
-      if (event.subagent) call.subagent ??= { id: event.subagent, rounds: 0, usage: NO_USAGE };
+      if (event.subagent) call.subagent ??= { id: event.subagent, rounds: 0, usage: NO_USAGE, elapsed_ms: 0 };
       break;
     case 'tool.prepared':
       call.intent = event.intent;
@@ -236,6 +240,7 @@ function applyToCalls(state: TaskState, turn: TurnState, event: NewEvent): void 
     case 'tool.completed':
       turn.calls = turn.calls.filter((open) => open !== call);
       turn.decisions = turn.decisions.filter(({ step }) => step !== call.step);
+      if (!awaitsSubagents(turn)) turn.delegated_ms = undefined;
       turn.crashes = 0;
       if (!event.invalid) turn.invalid_rounds = 0;
       if (event.job) turn.jobs = turn.jobs.filter((id) => id !== event.job?.id);
@@ -251,12 +256,23 @@ function applyToCalls(state: TaskState, turn: TurnState, event: NewEvent): void 
       break;
     }
     case 'subagent.spent':
-      if (!call.subagent) break;
-      turn.rounds += event.rounds - call.subagent.rounds;
-      spend(state, turn, subtractUsage(event.usage, call.subagent.usage));
-      call.subagent = { id: call.subagent.id, rounds: event.rounds, usage: event.usage };
+      if (call.subagent) charge(state, turn, call.subagent, event);
       break;
   }
+}
+
+function charge(state: TaskState, turn: TurnState, known: Spending, { rounds, usage, elapsed_ms }: Spending): void {
+  turn.rounds += rounds - known.rounds;
+  spend(state, turn, subtractUsage(usage, known.usage));
+  const { delegated_ms = 0 } = turn;
+  turn.delegated_ms = Math.max(delegated_ms, elapsed_ms);
+  addTime(state, turn.delegated_ms - delegated_ms);
+  Object.assign(known, { rounds, usage, elapsed_ms });
+}
+
+export function addTime(state: TaskState, ms: number): void {
+  state.elapsed_ms += ms;
+  if (state.turn) state.turn.elapsed_ms += ms;
 }
 
 function spend(state: TaskState, turn: TurnState, usage: Usage = NO_USAGE): void {

@@ -26,15 +26,16 @@ export async function takeSnapshot(
   return { record, snapshot: { type: 'snapshot', seq: record.seq, task, turns, resume_turn: resumeTurnOf(turns) } };
 }
 
-/** Batches of what comes after `cursor`, until the task is deleted or `signal` fires. Nothing is read ahead. */
+/** Batches of what comes after `cursor`, until the task is deleted or `signal` fires. Nothing is read ahead.
+ * `taskChanged` says that the reader's own copy of the task may be out of date. */
 export async function* follow(
   services: Services,
   task: TaskRecord,
   cursor: number,
   signal: AbortSignal,
+  taskChanged = false,
 ): AsyncGenerator<StreamEvent[]> {
   const { database, feed, listener } = services;
-  let taskChanged = false;
   for await (const _ of listener.changes(TASK_CHANNELS, task.key, signal)) {
     for (let more = true; more && !signal.aborted; ) {
       // Read before the events and sent only if none follow, so that it is never ahead of them or behind them.

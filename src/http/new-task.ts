@@ -1,12 +1,12 @@
 // From a request to a task's settings: checked against the configuration, with the defaults filled in.
-import type { Config } from '../domain/config.ts';
+import { type Config, DEMO_MODEL } from '../domain/config.ts';
 import { headline, saidIn } from '../domain/content.ts';
 import { Refusal } from '../domain/errors.ts';
 import { newId } from '../domain/ids.ts';
 import { schemaProblem } from '../domain/json-schema.ts';
 import { MAX_SETTINGS_BYTES } from '../domain/limits.ts';
 import { withDefaults } from '../domain/permissions.ts';
-import type { CreateTaskRequest, Input } from '../domain/requests.ts';
+import type { CreateTaskRequest, Input, Limits } from '../domain/requests.ts';
 import type { TaskSettings } from '../domain/task-settings.ts';
 import type { Db } from '../store/database.ts';
 import { acceptMessage } from '../store/inbox.ts';
@@ -104,12 +104,16 @@ function modelFor(config: Config, { model = config.default_model, limits }: Crea
       `model: "${model}" is not configured. Choose from: ${Object.keys(config.models).join(', ')}.`,
     );
   }
-  if (limits?.cost_usd && !config.models[model]?.price) {
-    throw invalid(
-      `limits.cost_usd: the model "${model}" has no price in the configuration, so its cost cannot be limited.`,
-    );
-  }
+  checkPriced(config, model, { ...config.limits, ...limits });
   return model;
+}
+
+/** A limit that could never be reached would only seem to protect. */
+export function checkPriced(config: Config, model: string, limits: Limits | undefined): void {
+  if (!limits?.cost_usd || model === DEMO_MODEL || config.models[model]?.price) return;
+  throw invalid(
+    `limits.cost_usd: the model "${model}" has no price. Give it one in the configuration (0 if it is free).`,
+  );
 }
 
 async function checkSchemas({ output_schema, tools = [] }: CreateTaskRequest): Promise<void> {

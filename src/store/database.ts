@@ -69,7 +69,7 @@ export class Database {
   }
 }
 
-const SOCKET_CODES = /^E(CONNREFUSED|CONNRESET|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)$/;
+const SOCKET_CODES = /^E(CONNREFUSED|CONNRESET|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN|NOTFOUND)$/;
 /** Connection lost, server stopping or starting, out of connections, idle too long, deadlock. */
 const PASSING_SQL_STATES = /^(08...|57P0[123]|53300|25P03|40P01)$/;
 /** pg gives these no code. */

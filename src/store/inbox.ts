@@ -27,7 +27,16 @@ export function acceptMessage(db: Db, task: TaskRecord, message: Submission, que
     throw new Refusal(409, 'task_active', `The task is ${phaseOf(task.state)}. ${remedy}`);
   }
   checkRoom(task.state.queue, 'messages');
-  return accept(db, task, 'message', { type: 'message.queued', id, input }, message.images);
+  // A cancel or a failure pauses what was queued before it, not the message that follows it.
+  const outcome = task.state.turn?.ending?.outcome.phase ?? 'COMPLETED';
+  const goesFirst = outcome !== 'COMPLETED' && !task.state.queue.some(({ ahead }) => ahead);
+  return accept(
+    db,
+    task,
+    'message',
+    { type: 'message.queued', id, input, ahead: goesFirst || undefined },
+    message.images,
+  );
 }
 
 export function acceptSteer(db: Db, task: TaskRecord, steer: Submission): Promise<Written> {
@@ -37,7 +46,7 @@ export function acceptSteer(db: Db, task: TaskRecord, steer: Submission): Promis
   checkRoom(turn.ending ? task.state.queue : turn.steers, 'steers');
   // A turn whose outcome is settled can take nothing more, so the steer starts the next one.
   const event: NewEvent = turn.ending
-    ? { type: 'message.queued', id, input, steer: true }
+    ? { type: 'message.queued', id, input, ahead: true }
     : { type: 'steer.accepted', id, input };
   return accept(db, task, 'steer', event, steer.images);
 }

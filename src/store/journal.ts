@@ -94,8 +94,8 @@ export async function tryAppend(
 }
 
 /** For a task that the transaction has locked or made. */
-export async function append(db: Db, task: TaskRecord, change: Change): Promise<Written> {
-  const written = await tryAppend(db, task, change);
+export async function append(db: Db, task: TaskRecord, change: Change, worker?: string): Promise<Written> {
+  const written = await tryAppend(db, task, change, worker);
   if (!written) throw new Error(`Task ${task.id} changed while it was locked`);
   return written;
 }

@@ -64,12 +64,14 @@ async function deleteTrees(db: Db, roots: string, values: unknown[]): Promise<St
 }
 
 function deletionErrands(task: TaskRecord): Errand[] {
-  const { uid, workspace, parent } = task.settings;
-  const errands = stopErrands(task);
-  if (workspace) errands.push({ kind: 'remove_files', task_uid: uid, workspace, own: workspace.own });
+  const { parent } = task.settings;
+  const errands = [...stopErrands(task), ...fileErrands(task)];
   if (parent) errands.push({ kind: 'signal', task: parent.id, signal: 'decision', id: parent.step });
   return errands;
 }
+
+export const fileErrands = ({ settings: { uid, workspace } }: TaskRecord): Errand[] =>
+  workspace ? [{ kind: 'remove_files', task_uid: uid, workspace, own: workspace.own }] : [];
 
 function stopErrands(task: TaskRecord): Errand[] {
   const turn = activeTurn(task.state);

@@ -4,6 +4,7 @@ import { startChild, workflowInfo } from '@temporalio/workflow';
 import type { CallProgress, Next, PlannedCall, Run } from '../domain/steps.ts';
 import { runTool, tryTool } from './activities.ts';
 import type { Inbox } from './inbox.ts';
+import { historyIsLong } from './renewal.ts';
 import { TASK_WORKFLOW, WORKFLOW_TASK_TIMEOUT } from './signals.ts';
 
 type Waiting = Extract<CallProgress, { status: 'waiting' }>;
@@ -11,15 +12,18 @@ type Waiting = Extract<CallProgress, { status: 'waiting' }>;
 export async function runCalls(inbox: Inbox, run: Run, calls: PlannedCall[]): Promise<Next> {
   const spawned = new Set<string>();
   for (let open of batches(calls)) {
-    while (open.length > 0) {
+    for (;;) {
       inbox.markRead();
       const progress = await allSettled(open.map((call) => runCall(run, call)));
       if (progress.some(({ status }) => status === 'ending')) return { next: 'end' };
       const waits = progress.filter((call) => call.status === 'waiting');
       open = open.filter((_, index) => progress[index]?.status === 'waiting');
       await allSettled(waits.map((wait) => spawnSubagent(wait, spawned)));
+      if (waits.length === 0) break;
       // No activity is running here, so a wait of days holds no worker slot.
-      if (waits.length > 0) await inbox.wait(soonest(waits));
+      await inbox.wait(soonest(waits));
+      // Busy subagents can fill a history inside one round. The model step hands back the calls that are still open.
+      if (historyIsLong()) return { next: 'model' };
     }
   }
   return { next: 'model' };

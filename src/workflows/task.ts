@@ -1,14 +1,12 @@
 // The life of a task. The workflow decides what happens next and holds nothing but ids: content lives in the
 // journal, and every activity answers with where the journal now stands. It is open only while there is work.
-import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import type { Loss, Next, Run } from '../domain/steps.ts';
 import { beginRun, callModel, compactContext, endTurn, lossFrom } from './activities.ts';
 import { runCalls } from './calls.ts';
 import { Inbox } from './inbox.ts';
+import { historyIsLong, renew } from './renewal.ts';
 import { startUp } from './stages.ts';
-
-/** A worker that takes over must replay the history first, so it is kept short. */
-const MAX_HISTORY_EVENTS = 250;
 
 /** `carried` is the run that was under way when the workflow continued as new. */
 export async function task(carried?: Run): Promise<void> {
@@ -69,11 +67,4 @@ async function advance(inbox: Inbox, run: Run, position: Exclude<Next, { next: '
       await inbox.wait(position.ms);
       return { next: 'model' };
   }
-}
-
-const historyIsLong = (): boolean => workflowInfo().historyLength > MAX_HISTORY_EVENTS;
-
-async function renew(inbox: Inbox, run?: Run): Promise<never> {
-  await inbox.drain();
-  return continueAsNew<typeof task>(run);
 }

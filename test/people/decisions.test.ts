@@ -187,6 +187,13 @@ describe('subagents', () => {
     expect(child.requests).toHaveLength(3);
   });
 
+  test("run on the parent's time", async () => {
+    const { input } = model.add(spawn(model.add(holding('Thinking'))));
+    const task = await ended(client, (await client.submit({ input, limits: { seconds: 1.5 } })).id);
+    expect(task.error.code).toBe('limit_seconds');
+    expect(task.elapsed_ms).toBeGreaterThanOrEqual(1500);
+  });
+
   test('are cancelled with the parent', async () => {
     const { id } = await client.submit({ input: model.add(spawn(model.add(holding('Thinking')))).input });
     const { subagent } = await partWhere(client, id, (part) => part.subagent);

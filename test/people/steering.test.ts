@@ -133,6 +133,17 @@ describe('queued messages', () => {
     expect(await requestsOf(id)).toEqual([`${input} CANCELLED`, 'later COMPLETED']);
   });
 
+  test('are not paused by a cancel that came before them', async () => {
+    const { id } = await client.submit({ input: model.add(holding('First'), 'Next.').input });
+    await streaming(id);
+    await stack.workers[0].kill('SIGSTOP');
+    await client.cancel(id);
+    const sent = await client.send(id, 'instead', { queue: true });
+    await stack.workers[0].kill('SIGCONT');
+    expect(sent.phase).toBe('CANCELLING');
+    expect(await client.wait(id)).toMatchObject({ phase: 'COMPLETED', output: 'Next.' });
+  });
+
   test('are bounded', async () => {
     const { id } = await client.submit({ input: model.add(holding('Busy')).input });
     const send = () => stack.request('POST', `/v1/tasks/${id}/messages`, { input: 'more', queue: true });
@@ -237,7 +248,7 @@ describe('rewind and delete', () => {
 test('signals sent by hand do what the API does, and malformed ones harm nothing', async () => {
   const { input } = model.add(holding('Left'), call('list'), holding('Last'));
   const { id } = await client.submit({ input, permissions: { list: 'ask' } });
-  const signal = (name, payload) => {
+  const signal = (name, payload, ...flags) => {
     const args = [
       'workflow',
       'signal',
@@ -247,13 +258,14 @@ test('signals sent by hand do what the API does, and malformed ones harm nothing
       name,
       ...(payload === undefined ? [] : ['--input', JSON.stringify(payload)]),
     ];
-    return promisify(execFile)('temporal', args, { env: stack.env });
+    return promisify(execFile)('temporal', [...args, ...flags], { env: stack.env });
   };
   await streaming(id);
   await Promise.all([
     signal('steer', 'bare text'),
     signal('steer', { input: 7 }),
     signal('decision'),
+    signal('cancel', {}, '--input-meta', 'encoding=binary/unknown'),
     signal('cancel', [1]),
   ]);
   await signal('steer', { id: 'by-hand', input: 'right' });

@@ -16,7 +16,7 @@ import {
 } from '../../store/inbox.ts';
 import { getTask } from '../../store/tasks.ts';
 import { change } from '../commit.ts';
-import { submission } from '../new-task.ts';
+import { checkPriced, submission } from '../new-task.ts';
 import { pageOf } from '../paging.ts';
 import { route } from '../route.ts';
 
@@ -63,7 +63,11 @@ export const inputRoutes = [
     path: '/v1/tasks/:id/retry',
     summary: 'Go on with a failed turn from its last committed step',
     body: RetryRequest,
-    handle: (call) => change(call, (db, task) => acceptRetry(db, task, call.body.limits)),
+    handle: (call) =>
+      change(call, (db, task) => {
+        checkPriced(call.services.config, task.settings.model, call.body.limits);
+        return acceptRetry(db, task, call.body.limits);
+      }),
   }),
   route({
     method: 'get',

@@ -10,7 +10,6 @@ import { findImage } from '../../store/images.ts';
 import { getTask } from '../../store/tasks.ts';
 import { follow, takeSnapshot } from '../follow.ts';
 import { pageOf, paging } from '../paging.ts';
-import { present } from '../present.ts';
 import { type Call, route } from '../route.ts';
 import { sendEventStream } from '../sse.ts';
 import { StreamFrame } from '../stream-frame.ts';
@@ -40,8 +39,7 @@ async function opening({
   if (/^\d+$/.test(lastEventId)) {
     const record = await getTask(services.database.pool, task);
     const cursor = Number(lastEventId);
-    if (cursor < record.seq) return { record, cursor, first: [] };
-    if (cursor === record.seq) return { record, cursor, first: [{ type: 'task', task: present(services, record) }] };
+    if (cursor <= record.seq) return { record, cursor, first: [] };
   }
   const { record, snapshot } = await takeSnapshot(services, task);
   return { record, cursor: snapshot.seq, first: [snapshot] };
@@ -106,8 +104,10 @@ export const transcriptRoutes = [
     async handle(call) {
       const { record, cursor, first } = await opening(call);
       async function* frames() {
+        const isResuming = first.length === 0;
         yield* first.splice(0).map(frameOf);
-        for await (const batch of follow(call.services, record, cursor, call.signal)) yield batch.map(frameOf).join('');
+        for await (const batch of follow(call.services, record, cursor, call.signal, isResuming))
+          yield batch.map(frameOf).join('');
       }
       await sendEventStream(call, frames());
     },

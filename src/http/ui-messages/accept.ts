@@ -37,7 +37,7 @@ export async function acceptUserMessage(call: Call<ChatRequest>, message: SentMe
     const earlier = starts.findLast((started) => requestIdOf(started) === message.id);
     if (earlier && isRedo) return inOrder(db, task, [(db, task) => rewind(db, task, earlier.turn), start]);
     if (earlier || task.state.queue.some(({ id }) => messageIdIn(id) === message.id)) return unchanged(task);
-    if (task.state.queue.some(({ steer }) => steer)) {
+    if (task.state.queue.some(({ ahead }) => ahead)) {
       throw new Refusal(409, 'task_active', 'The message before this one is about to start. Send this one again.');
     }
     // useChat's stop() only hangs up, and a person may write instead of deciding. Either way they have moved on.
