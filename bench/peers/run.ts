@@ -51,9 +51,13 @@ const comparisons: Comparison[] = chosenFrom(measuresOf(sizes)).map(([name, meas
 
 const interrupted = new Promise<never>((_, reject) => {
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => reject(new Error(`Stopped by ${signal}`)));
+  process.on('uncaughtException', reject);
 });
 let stopping = false;
-interrupted.catch(() => (stopping = true));
+interrupted.catch((error) => {
+  stopping = true;
+  console.error(messageOf(error));
+});
 
 /** A step that fails is reported, and costs the run its exit code. */
 async function attempt<T>(what: string, work: () => Promise<T>): Promise<T | undefined> {
@@ -84,6 +88,7 @@ async function measureOne(contender: Contender, lookupUrl: string): Promise<void
   for (const { name, measure, rows } of comparisons) {
     if (contender.stock && name !== 'round' && !program.args.includes(name)) continue;
     const figure = system && (await attempt(`${contender.label}, ${name}`, () => measure.take(system)));
+    if (stopping) break;
     rows.push({ contender, ...(figure ?? { remark: 'failed' }) });
   }
   // A start that was interrupted may still be adding to what must be cleaned up.
@@ -101,13 +106,9 @@ await prepareMachine();
 const lookupUrl = await startLookupEndpoint();
 for (const contender of contenders) await measureOne(contender, lookupUrl);
 
-if (!stopping) {
-  const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`;
-  const notes = [machine, ...METHOD, ...contenders.map(describe)].map((note) => wrap(note, 116));
-  console.log(
-    `\n${notes.map((note) => `- ${note.replaceAll('\n', '\n  ')}`).join('\n')}\n\n${textReport(comparisons)}`,
-  );
-  if (chart) writeFileSync(chart, svgChart(comparisons));
-}
+const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`;
+const notes = [machine, ...METHOD, ...contenders.map(describe)].map((note) => wrap(note, 116));
+console.log(`\n${notes.map((note) => `- ${note.replaceAll('\n', '\n  ')}`).join('\n')}\n\n${textReport(comparisons)}`);
+if (chart) writeFileSync(chart, svgChart(comparisons));
 // Callers of tasks that never resumed are still waiting.
-process.exit(stopping ? 130 : process.exitCode);
+process.exit(stopping ? 1 : process.exitCode);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { TerminatedFailure } from '@temporalio/client';
@@ -31,10 +32,16 @@ async function start(setting: Setting, stock: boolean) {
   writeFileSync(bundle, (await bundling).code);
   const app = await startApp(setting, 'temporal', { TEMPORAL_ADDRESS: address, WORKFLOW_BUNDLE: bundle });
   const workflows = await connectWorkflows(setting, address);
+  // A call that is still waiting when its connection closes would throw from a timer.
+  const over = new AbortController();
+  setMaxListeners(0, over.signal);
+  setting.defer(() => over.abort());
   const run = (workflowId: string, input: string) =>
-    workflows.execute('agent', { workflowId, taskQueue: 'agent', args: [input] }).catch((error) => {
-      throw error.cause instanceof TerminatedFailure ? new Terminated(error.cause.message) : error;
-    });
+    workflows
+      .withAbortSignal(over.signal, () => workflows.execute('agent', { workflowId, taskQueue: 'agent', args: [input] }))
+      .catch((error) => {
+        throw error.cause instanceof TerminatedFailure ? new Terminated(error.cause.message) : error;
+      });
   return { ...app, run, storedBytes: () => historyBytes(workflows) };
 }
 
