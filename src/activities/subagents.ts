@@ -79,6 +79,7 @@ function inherited(parent: TaskRecord, step: string, text: string, instructions?
     secrets,
     metadata,
     parent: { id, step, depth: (settings.parent?.depth ?? 0) + 1 },
+    ancestors: [...(settings.ancestors ?? []), settings.uid],
   };
 }
 

@@ -4,7 +4,7 @@ import type { Logger } from '../domain/logger.ts';
 import type { Database } from '../store/database.ts';
 import { claimErrands, finishErrand, type StoredErrand } from '../store/errands.ts';
 import { releaseWorkspace } from '../store/workspaces.ts';
-import { removeWorkspace } from '../workspace/folders.ts';
+import { removeWorkspace, workspaceFolder } from '../workspace/folders.ts';
 import { closeSession, removeTaskData } from '../workspace/sessions.ts';
 import type { Relay } from './relay.ts';
 import type { Workflows } from './workflows.ts';
@@ -62,7 +62,7 @@ export class Errands {
       case 'remove_files': {
         const { workspace, own, task_uid } = errand;
         if (workspace.mode === 'local') return relay.removeTask(workspace, task_uid);
-        await removeTaskData(dataDir, task_uid);
+        await removeTaskData(dataDir, task_uid, workspaceFolder(dataDir, workspace));
         if (own && (await releaseWorkspace(database.pool, workspace))) await removeWorkspace(dataDir, workspace);
       }
     }

@@ -25,7 +25,8 @@ export interface TaskRecord {
 export function sessionOf({ settings }: TaskRecord, turn: TurnState): Session | undefined {
   if (!settings.workspace) return undefined;
   const { name, mode, owner } = settings.workspace;
-  return { workspace: { name, mode, owner }, task_uid: settings.uid, id: `${turn.id}-${turn.retries}` };
+  const { uid: task_uid, ancestors } = settings;
+  return { workspace: { name, mode, owner }, task_uid, ancestors, id: `${turn.id}-${turn.retries}` };
 }
 
 export function viewOf({ id, owner, settings, state, ...record }: TaskRecord): Task {

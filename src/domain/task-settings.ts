@@ -21,4 +21,6 @@ export interface TaskSettings {
   webhook?: string;
   metadata: Record<string, unknown>;
   parent?: { id: string; step: string; depth: number };
+  /** The uids of the tasks above it, whose diffs include its changes. */
+  ancestors?: string[];
 }

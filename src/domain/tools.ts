@@ -55,6 +55,8 @@ export interface Session {
   workspace: WorkspaceRef;
   /** Names the task's private folder. Unlike a task's id, it is never reused. */
   task_uid: string;
+  /** For a subagent, the uids of the tasks above it. */
+  ancestors?: string[];
   id: string;
 }
 

@@ -40,7 +40,7 @@ export function perform(machine: Machine, call: RelayedCall, hooks: ToolHooks): 
     case 'close':
       return host.close(call.session);
     case 'removeTask':
-      return removeTaskData(dataDir, call.task_uid);
+      return removeTaskData(dataDir, call.task_uid, machine.folder);
   }
 }
 

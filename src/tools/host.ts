@@ -1,8 +1,15 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../domain/errors.ts';
 import type { JobReport, Session, ToolRequest, ToolResult, WorkspaceHost } from '../domain/tools.ts';
-import { snapshotWorkspace } from '../workspace/diff.ts';
-import { makeWorkspace, requireWorkspace, sessionFolder, taskFolder, workspaceFolder } from '../workspace/folders.ts';
+import { requireBaseline } from '../workspace/baseline.ts';
+import {
+  answerableTasks,
+  makeWorkspace,
+  requireWorkspace,
+  sessionFolder,
+  taskFolder,
+  workspaceFolder,
+} from '../workspace/folders.ts';
 import { readGuidance } from '../workspace/guidance.ts';
 import { JOB_LIMITS, type JobLimits, Jobs } from '../workspace/jobs.ts';
 import { type Root, WORKSPACE_MOUNT } from '../workspace/paths.ts';
@@ -55,12 +62,17 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
     };
   }
 
+  async function beforeChange({ request, root, session }: Call, signal: AbortSignal): Promise<void> {
+    for (const task of answerableTasks(dataDir, request.session))
+      await requireBaseline(dataDir, root.path, task, signal);
+    requireOpen(session);
+  }
+
   return {
     async open(session, create) {
       if (create && !folder) await makeWorkspace(dataDir, session.workspace);
       await requireWorkspace(rootOf(session).path);
       await openSession(dataDir, session);
-      await snapshotWorkspace(dataDir, session, folder);
     },
 
     async describe(session) {
@@ -76,6 +88,7 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
       try {
         const tool = toolNamed(request.name);
         if (!tool) throw mistake(noSuchTool(request.name));
+        if (!tool.spec.read_only) await beforeChange(call, hooks.signal);
         return presentable(await tool.run(call, hooks), call.mask);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;

@@ -1,55 +1,40 @@
-// What a task changed: the workspace is recorded when the task begins, and again when someone asks.
-import { existsSync } from 'node:fs';
-import { mkdtemp, readdir, readFile, rename, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+// What a task changed: its baseline, against the workspace as it is when someone asks.
+import { link, mkdtemp, rename, stat } from 'node:fs/promises';
 import { Readable } from 'node:stream';
-import { messageOf } from '../domain/errors.ts';
+import { buffer } from 'node:stream/consumers';
 import type { Session } from '../domain/tools.ts';
-import { capture, EMPTY_SNAPSHOT, type Snapshot } from './capture.ts';
+import { baselineFolder, indexOf, readBaseline } from './baseline.ts';
+import { captureChanges, changesTo, hasFiles, MANY_FILES, type Snapshot } from './capture.ts';
 import { removeTree, requireWorkspace, taskFolder, workspaceFolder } from './folders.ts';
 import { makeRepository, noDiff, type Repository } from './repository.ts';
-import { ifPresent } from './system.ts';
 
 type Task = Pick<Session, 'task_uid' | 'workspace'>;
-type Baseline = Snapshot | { problem: string };
-
-/** Records the workspace as the task found it. Only the first call that gets through counts. */
-export async function snapshotWorkspace(dataDir: string, task: Task, folder?: string): Promise<void> {
-  const baseline = baselineOf(dataDir, task);
-  if (existsSync(baseline)) return;
-  const root = folder ?? workspaceFolder(dataDir, task.workspace);
-  const draft = await mkdtemp(`${baseline}-`);
-  try {
-    let snapshot: Baseline = EMPTY_SNAPSHOT;
-    if ((await readdir(root)).length > 0) {
-      // The task can do its work without a baseline; whoever asks for the diff is told.
-      snapshot = await makeRepository(dataDir, root, draft)
-        .then((repository) => capture(repository, EMPTY_SNAPSHOT))
-        .catch((error) => ({ problem: messageOf(error) }));
-      await requireWorkspace(root);
-    }
-    await writeFile(join(draft, 'snapshot.json'), JSON.stringify(snapshot));
-    await rename(draft, baseline);
-  } catch (error) {
-    await removeTree(draft);
-    if (!existsSync(baseline)) throw error;
-  }
-}
 
 /** A patch for `git apply`. The stream must be read to its end or destroyed. */
-export async function diffWorkspace(dataDir: string, task: Task, folder?: string): Promise<Readable> {
-  const baseline = baselineOf(dataDir, task);
-  const recorded = await ifPresent(readFile(join(baseline, 'snapshot.json'), 'utf8'));
-  if (recorded === undefined) return Readable.from([]);
-  const before: Baseline = JSON.parse(recorded);
-  if ('problem' in before) throw noDiff(`the workspace could not be recorded when the task began: ${before.problem}`);
-  const root = folder ?? workspaceFolder(dataDir, task.workspace);
+export async function diffWorkspace(
+  dataDir: string,
+  { task_uid, workspace }: Task,
+  folder?: string,
+): Promise<Readable> {
+  const task = taskFolder(dataDir, task_uid);
+  const before = await readBaseline(task);
+  if (!before) return Readable.from([]);
+  if ('problem' in before)
+    throw noDiff(`the workspace could not be recorded before its first change: ${before.problem}`);
+  const root = folder ?? workspaceFolder(dataDir, workspace);
   await requireWorkspace(root);
 
-  const scratch = await mkdtemp(`${baseline}-`);
+  // What a diff adds stays out of the store, which would otherwise keep every version that anyone looked at.
+  const scratch = await mkdtemp(`${baselineFolder(task)}-`);
   try {
-    const repository = await makeRepository(dataDir, root, scratch, baseline);
-    const after = await capture(repository, before);
+    const index = hasFiles(before) ? indexOf(task) : undefined;
+    const repository = await makeRepository(dataDir, root, scratch, { store: before.store, index });
+    let changes = await changesTo(repository, before);
+    if (changes.modified.length >= MANY_FILES) {
+      await refreshIndex(repository, task);
+      changes = await changesTo(repository, before);
+    }
+    const after = await captureChanges(repository, before, changes);
     const patch = Readable.from(patchBetween(repository, before, after), { objectMode: false });
     return patch.once('close', () => removeTree(scratch).catch(() => {}));
   } catch (error) {
@@ -58,7 +43,15 @@ export async function diffWorkspace(dataDir: string, task: Task, folder?: string
   }
 }
 
-const baselineOf = (dataDir: string, task: Task) => join(taskFolder(dataDir, task.task_uid), 'baseline');
+/** Notes the new times of files that were only touched, as by `sed -i`, so that the next diff need not read them. */
+async function refreshIndex({ git, index, vouchForIndex }: Repository, task: string): Promise<void> {
+  const { ino } = await stat(index);
+  await buffer(git(['-c', 'core.fsync=index', 'update-index', '-q', '--refresh']));
+  if ((await stat(index)).ino === ino) return;
+  await vouchForIndex();
+  await link(index, `${index}.kept`);
+  await rename(`${index}.kept`, indexOf(task));
+}
 
 async function* patchBetween(repository: Repository, before: Snapshot, after: Snapshot): AsyncGenerator<Buffer> {
   const [was, is] = [new Map(before.skipped), new Map(after.skipped)];
@@ -66,5 +59,6 @@ async function* patchBetween(repository: Repository, before: Snapshot, after: Sn
     if (was.get(name) === is.get(name)) continue;
     yield Buffer.from(`# Changed, but too large or unreadable for a patch: ${JSON.stringify(name)}\n`, 'latin1');
   }
+  if (before.tree === after.tree) return;
   yield* repository.git(['diff-tree', '-r', '--patch', '--binary', '--find-renames', before.tree, after.tree]);
 }

@@ -3,6 +3,7 @@
 //   workspaces/<name>, owners/<hash>/<name>    the users' files
 //   tasks/<uid>/{home,tmp,variables,baseline}  what a task keeps between turns
 //   tasks/<uid>/sessions/<id>/jobs/<job>       what lasts for one turn
+//   stores/<workspace>/<id>                    the content of the baselines of a workspace's tasks
 //   etc/<version>                              the sandbox's /etc
 //   slots/<machine>                            one lock for each running job
 import { createHash } from 'node:crypto';
@@ -25,6 +26,10 @@ export function workspaceFolder(dataDir: string, { name, owner }: Pick<Workspace
 }
 
 export const taskFolder = (dataDir: string, taskUid: string): string => resolve(dataDir, 'tasks', fileName(taskUid));
+
+/** The folders of the tasks whose diffs show what this session changes. */
+export const answerableTasks = (dataDir: string, { task_uid, ancestors = [] }: Session): string[] =>
+  [...ancestors, task_uid].map((uid) => taskFolder(dataDir, uid));
 
 export const sessionFolder = (dataDir: string, session: Session): string =>
   join(taskFolder(dataDir, session.task_uid), 'sessions', fileName(session.id));

@@ -5,7 +5,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Sandboxing, Session } from '../domain/tools.ts';
-import { digest, removeTree, sessionFolder, taskFolder } from './folders.ts';
+import { answerableTasks, digest, removeTree, sessionFolder, taskFolder } from './folders.ts';
+import { leaveStore } from './store.ts';
 import { CLOSER } from './supervisor.ts';
 import { findProgram, ifPresent, MACHINE, unless } from './system.ts';
 
@@ -15,7 +16,7 @@ const GITCONFIG = '[user]\n\tname = Holdfast\n\temail = holdfast@localhost\n[ini
 export async function openSession(dataDir: string, session: Session): Promise<void> {
   const [task, folder] = [taskFolder(dataDir, session.task_uid), sessionFolder(dataDir, session)];
   if (isOpen(folder)) return;
-  await mkdir(task, { recursive: true, mode: 0o700 });
+  for (const path of answerableTasks(dataDir, session)) await mkdir(path, { recursive: true, mode: 0o700 });
   const folders = [join(task, 'home'), join(task, 'tmp'), join(folder, 'jobs')];
   await Promise.all(folders.map((path) => mkdir(path, { recursive: true })));
   await writeFile(join(task, 'home/.gitconfig'), GITCONFIG, { flag: 'wx' }).catch(unless('EEXIST', 'EACCES'));
@@ -50,12 +51,13 @@ export const markOf = (folder: string): string => digest(folder, 16);
 export const closeSession = (dataDir: string, session: Session): Promise<void> =>
   closeFolder(sessionFolder(dataDir, session));
 
-/** Ends the task's processes, and removes its home, variables and baseline. The workspace stays. */
-export async function removeTaskData(dataDir: string, taskUid: string): Promise<void> {
-  const sessions = join(taskFolder(dataDir, taskUid), 'sessions');
-  const names = (await ifPresent(readdir(sessions))) ?? [];
-  await Promise.all(names.map((name) => closeFolder(join(sessions, name))));
-  await removeTree(taskFolder(dataDir, taskUid));
+/** Ends the task's processes, and removes its home, variables and baseline. Its workspace, `root`, stays. */
+export async function removeTaskData(dataDir: string, taskUid: string, root: string): Promise<void> {
+  const task = taskFolder(dataDir, taskUid);
+  const names = (await ifPresent(readdir(join(task, 'sessions')))) ?? [];
+  await Promise.all(names.map((name) => closeFolder(join(task, 'sessions', name))));
+  await removeTree(task);
+  await leaveStore(dataDir, root, task);
 }
 
 async function closeFolder(folder: string): Promise<void> {

@@ -48,7 +48,7 @@ export async function openWorkspace({ files = {}, env = {}, secrets = {}, task =
   const host = createWorkspaceHost(options);
   writeFiles(root, files);
   await host.open(session, true);
-  onTestFinished(() => removeTaskData(dataDir, task));
+  onTestFinished(() => removeTaskData(dataDir, task, root));
 
   let steps = 0;
   const request = (name: string, args: Record<string, unknown>): ToolRequest => ({

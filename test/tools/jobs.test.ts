@@ -144,7 +144,7 @@ test('a workspace that has gone is unavailable, and is not made again', async ()
   await expect(host.describe(session)).rejects.toThrow(WorkspaceUnavailable);
   await expect(call('shell', { command: 'true' })).rejects.toThrow(WorkspaceUnavailable);
   await expect(call('write', { path: 'a/b', content: '' })).rejects.toThrow(WorkspaceUnavailable);
-  await removeTaskData(dataDir, session.task_uid);
+  await removeTaskData(dataDir, session.task_uid, root);
   expect(existsSync(root)).toBe(false);
   expect(readdirSync(join(dataDir, 'tasks'))).toEqual([]);
   await until(() => processesIn(dataDir).length === 0, 'all to end', 2000);

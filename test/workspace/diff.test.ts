@@ -1,8 +1,9 @@
-import { cpSync, existsSync, readdirSync, readFileSync, truncateSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { diffWorkspace } from '../../src/workspace/diff.ts';
+import { removeTaskData } from '../../src/workspace/sessions.ts';
 import { until } from '../support/wait.ts';
 import { execute, filesUnder, openWorkspace, scratchWith, writeFiles } from '../support/workspace.ts';
 
@@ -23,6 +24,7 @@ test('the patch turns the workspace as it was into the workspace as it is', asyn
   const copy = scratchWith();
   cpSync(folder, copy, { recursive: true, filter: (path) => !path.endsWith('/.git') });
   const workspace = await openWorkspace({ folder });
+  await workspace.sh('true');
   expect((await patchOf(workspace)).toString()).toBe('');
 
   await workspace.sh(`set -e; printf 'a\\r\\nc\\r\\n' >crlf; rm gone; mv moved 'né w'; chmod +x script; git commit -qam some
@@ -66,7 +68,7 @@ test("nothing that the workspace's git names is run, and its .git is untouched",
   const contents = () => filesUnder(join(folder, '.git')).map((file) => [file, readFileSync(file, 'latin1')]);
   const before = contents();
   const workspace = await openWorkspace({ folder });
-  writeFiles(folder, { file: 'new\n' });
+  await workspace.call('write', { path: 'file', content: 'new\n' });
   expect((await patchOf(workspace)).toString()).toContain('-old\n+new\n');
   expect(existsSync(marker)).toBe(false);
   expect(contents()).toEqual(before);
@@ -81,4 +83,120 @@ test("each task has its own beginning, and a data folder inside the user's folde
   await second.sh('touch added');
   expect(namesIn(await patchOf(first))).toEqual(['added', 'file']);
   expect(namesIn(await patchOf(second))).toEqual(['added']);
+});
+
+const manyFiles = (count: number) =>
+  Object.fromEntries(Array.from({ length: count }, (_, at) => [`src/${at % 7}/${at}`, `file ${at}\n`]));
+const storedIn = (dataDir: string) => filesUnder(join(dataDir, 'stores')).filter((file) => file.includes('/objects/'));
+const indexIn = (dataDir: string, task: string) => join(dataDir, 'tasks', task, 'baseline/index');
+
+/** Gives a function that opens one more task on the same folder. */
+function tasksIn(folder: string) {
+  const dataDir = join(scratchWith(), 'data');
+  return { dataDir, open: (task: string) => openWorkspace({ folder, dataDir, task }) };
+}
+
+test('a task that only reads copies nothing, and what arrives before its first change is not its work', async () => {
+  const workspace = await openWorkspace({ files: { file: 'old\n' } });
+  await workspace.call('read', { path: 'file' });
+  await workspace.call('search', { pattern: 'old' });
+  writeFiles(workspace.root, { uploaded: 'input\n' });
+  expect((await patchOf(workspace)).toString()).toBe('');
+  expect(existsSync(join(workspace.dataDir, 'stores'))).toBe(false);
+
+  await workspace.call('edit', { path: 'uploaded', old_text: 'input', new_text: 'output' });
+  expect((await patchOf(workspace)).toString()).toMatch(/^diff --git a\/uploaded .*\n-input\n\+output\n$/s);
+});
+
+test("a subagent's changes are its ancestors' too, though they changed nothing themselves", async () => {
+  const { open } = tasksIn(scratchWith({ file: 'old\n' }));
+  const [top, middle, child] = await Promise.all(['top', 'middle', 'child'].map(open));
+  child.session.ancestors = ['top', 'middle'];
+  await child.sh('echo new >file');
+  for (const task of [top, middle, child]) expect((await patchOf(task)).toString()).toContain('-old\n+new\n');
+});
+
+test('a call that is let go while the baseline is taken changes nothing, and runs once when taken up', async () => {
+  const workspace = await openWorkspace({ files: manyFiles(200) });
+  const request = workspace.request('shell', { command: 'echo ran >>log' });
+  const budget = new AbortController();
+  const attempt = expect(workspace.run(request, { signal: budget.signal })).rejects.toThrow('abort');
+  setImmediate(() => budget.abort());
+  await attempt;
+  expect(existsSync(join(workspace.root, 'log'))).toBe(false);
+  await workspace.run(request);
+  expect(workspace.read('log')).toBe('ran\n');
+  expect(namesIn(await patchOf(workspace))).toEqual(['log']);
+});
+
+test('tasks share one copy, which goes with the last of them', async () => {
+  const folder = scratchWith(manyFiles(200));
+  const { dataDir, open } = tasksIn(folder);
+  const [first, ...others] = await Promise.all(['a', 'b', 'c'].map(open));
+  await first.sh('true');
+  const stored = storedIn(dataDir);
+  await Promise.all(others.map(({ sh }) => sh('true')));
+  expect(storedIn(dataDir)).toEqual(stored);
+
+  await Promise.all(['a', 'b'].map((task) => removeTaskData(dataDir, task, folder)));
+  await others[1].sh('rm src/0/0; seq 9 >added');
+  expect((await patchOf(others[1])).toString()).toContain('-file 0\n');
+  expect(storedIn(dataDir)).toEqual(stored);
+  await removeTaskData(dataDir, 'c', folder);
+  expect(readdirSync(join(dataDir, 'stores'))).toEqual([]);
+});
+
+test('a task that is deleted while its baseline is taken leaves nothing', async () => {
+  const { dataDir, root, call } = await openWorkspace({ files: manyFiles(500) });
+  const outcome = call('shell', { command: 'true' }).catch(() => {});
+  await until(() => existsSync(join(dataDir, 'stores')), 'the copy to begin');
+  await removeTaskData(dataDir, 'task', root);
+  await outcome;
+  expect([...readdirSync(join(dataDir, 'tasks')), ...readdirSync(join(dataDir, 'stores'))]).toEqual([]);
+});
+
+test("a baseline that is built on another task's is the same as one from nothing", async () => {
+  const names = ['same-size', 'gone', 'ignored-later', 'grows', 'to-folder', 'to-link/x', 'inner/code', 'mode'];
+  const folder = scratchWith({ ...Object.fromEntries(names.map((name) => [name, 'one\n'])), '.gitignore': 'shown\n' });
+  await bash(folder, `touch shown inner/kept; cd inner; git init -q; ${COMMIT}; echo kept >.gitignore`);
+  const { open } = tasksIn(folder);
+  await (await open('earlier')).sh(`echo two >same-size; echo ignored-later >.gitignore; truncate -s 1G grows
+    rm -r gone to-*; mkdir to-folder; touch to-folder/x; ln -s to-folder to-link; chmod +x mode`);
+
+  const tasks = [await open('later'), await openWorkspace({ folder })];
+  for (const { sh } of tasks) await sh('true');
+  await bash(folder, 'rm -r -- *');
+  const [built, fresh] = await Promise.all(tasks.map(patchOf));
+  expect(built.toString()).toBe(fresh.toString());
+  expect(namesIn(built).join(' ')).toBe(
+    'inner/.gitignore inner/code inner/kept mode same-size shown to-folder/x to-link',
+  );
+});
+
+test("one task's damaged baseline does not spoil the next", async () => {
+  const { dataDir, open } = tasksIn(scratchWith({ file: 'old\n' }));
+  await (await open('first')).sh('true');
+  writeFileSync(indexIn(dataDir, 'first'), 'damaged');
+  const second = await open('second');
+  await second.sh('echo new >file');
+  expect((await patchOf(second)).toString()).toContain('-old\n+new\n');
+});
+
+test('files that were only touched are not in the patch, and hide no later change', async () => {
+  const workspace = await openWorkspace({ files: manyFiles(200) });
+  await workspace.sh('touch -d 2001-01-01 src/*/*; echo changed >src/0/0');
+  const index = () => statSync(indexIn(workspace.dataDir, 'task')).ino;
+  const stale = index();
+  expect(namesIn(await patchOf(workspace))).toEqual(['src/0/0']);
+  expect(index()).not.toBe(stale);
+  await workspace.sh('echo FILE 1 >src/1/1');
+  expect(namesIn(await patchOf(workspace))).toEqual(['src/0/0', 'src/1/1']);
+});
+
+test('a committed folder that has become a symlink is not followed', async () => {
+  const folder = scratchWith({ 'dist/file': 'built\n' });
+  await bash(folder, `git init -q; ${COMMIT}; echo dist/file >.gitignore`);
+  const workspace = await openWorkspace({ folder });
+  await workspace.sh('mv dist out; ln -s out dist');
+  expect(namesIn(await patchOf(workspace))).toEqual(['dist', 'out/file']);
 });
