@@ -30,7 +30,7 @@ export const edit = defineTool({
         if (!isUtf8(bytes)) throw mistake(`"${path}" is not UTF-8 text, so it was left unchanged. Use shell for it.`);
         const { text, count, line } = replaceText(bytes.toString(), old_text, new_text, replace_all);
         const where = count === 1 ? `at line ${line}` : `in ${count} places, from line ${line} on`;
-        return { before: hashOf(bytes), content: Buffer.from(text), output: `Edited ${path} ${where}.` };
+        return { before: hashOf(bytes), basis: stats, content: Buffer.from(text), output: `Edited ${path} ${where}.` };
       }),
     ),
   abandon: abandonChange,

@@ -1,6 +1,7 @@
 // Changes a file exactly once, however often the call is attempted: write beside it, record the intent, rename.
 import { createHash } from 'node:crypto';
-import { readdir, rename, rm } from 'node:fs/promises';
+import { existsSync, lstatSync, renameSync, type Stats } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { Refusal, WorkspaceUnavailable } from '../domain/errors.ts';
 import type { FileIntent, ToolHooks, ToolResult } from '../domain/tools.ts';
@@ -9,11 +10,13 @@ import { digest } from '../workspace/folders.ts';
 import { atPath, type Place, pathTo } from '../workspace/paths.ts';
 import { requireOpen } from '../workspace/sessions.ts';
 import { ifPresent } from '../workspace/system.ts';
-import { type Call, ok } from './tool.ts';
+import { type Call, mistake, ok } from './tool.ts';
 
 export interface Change {
   /** The hash of what is replaced; null for a new file. */
   before: string | null;
+  /** The file that the content was made from, if it was. */
+  basis?: Stats;
   content: Buffer;
   output: string;
 }
@@ -38,16 +41,14 @@ export async function replaceFile(
   const earlier = call.request.intent && (await settle(call, call.request.intent));
   if (earlier) return earlier;
   return atPath(call.root, target.path, target, async (place) => {
-    const { before, content, output } = await plan(place);
+    const { before, basis, content, output } = await plan(place);
     const label = digest(call.request.step, 12);
     const temp = await writeBeside(place, label, content);
     try {
       const after = hashOf(content);
       await hooks.recordIntent({ path: place.relative, temp: temp.relative, before, after, output: call.mask(output) });
       requireOpen(call.session);
-      await rename(pathTo(temp), pathTo(place)).catch((cause) => {
-        throw new Error(`"${place.relative}" was not replaced by this attempt.`, { cause });
-      });
+      putInPlace(temp, place, basis);
     } catch (error) {
       await rm(pathTo(temp), { force: true });
       throw error;
@@ -55,6 +56,21 @@ export async function replaceFile(
     await removeLeftovers(place, label);
     return ok(output);
   });
+}
+
+/** Synchronous, to leave no time between the check and the rename for another task's edit, which would be lost. */
+function putInPlace(temp: Place, place: Place, basis?: Stats): void {
+  const stamp = (stats?: Stats) => [stats?.ino, stats?.size, stats?.mtimeMs].join();
+  const isOvertaken = basis && stamp(basis) !== stamp(lstatSync(pathTo(place), { throwIfNoEntry: false }));
+  // A later attempt at this very call has removed the temporary file, and gives the result.
+  if (isOvertaken && existsSync(pathTo(temp))) {
+    throw mistake(`Someone else changed "${place.relative}" just now, so this edit was not made. Make it again.`);
+  }
+  try {
+    renameSync(pathTo(temp), pathTo(place));
+  } catch (cause) {
+    throw new Error(`"${place.relative}" was not replaced by this attempt.`, { cause });
+  }
 }
 
 /** An attempt that died before recording its intent left a file that nothing names. */

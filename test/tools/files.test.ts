@@ -99,6 +99,8 @@ describe('edit and write', () => {
   /** An edit that would show if it were made twice, held just after its intent is recorded. */
   async function frozenEdit() {
     const workspace = await openWorkspace({ files: { file: 'a' } });
+    // With the baseline taken, nothing heeds the abort.
+    await workspace.sh('true');
     const request = workspace.request('edit', { path: 'file', old_text: 'a', new_text: 'ab' });
     let [intent, wake]: [FileIntent?, (() => void)?] = [];
     const recordIntent = (recorded: FileIntent) =>
@@ -225,4 +227,13 @@ test('AGENTS.md is read as people save it, within bounds, and only from inside',
   const linked = await openWorkspace();
   symlinkSync(join(workspace.root, 'AGENTS.md'), join(linked.root, 'AGENTS.md'));
   expect(await guidanceOf(linked)).toBeUndefined();
+});
+
+test("an edit never undoes another task's that came in between", async () => {
+  const { call, read, root } = await openWorkspace({ files: { file: 'one two' } });
+  const edit = (word: string, hooks = {}) =>
+    call('edit', { path: 'file', old_text: word, new_text: word.toUpperCase() }, hooks);
+  const overtaken = await edit('one', { recordIntent: () => edit('two') });
+  expect(overtaken).toMatchObject({ status: 'error', output: expect.stringContaining('Make it again') });
+  expect([read('file'), readdirSync(root)]).toEqual(['one TWO', ['file']]);
 });
