@@ -1,6 +1,6 @@
 // Builds bubblewrap's view of the file system.
 import { existsSync, lstatSync, readlinkSync, statSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { privatePaths } from './private-paths.ts';
 import { isWithin, realPathOf } from './system.ts';
 import { findToolchains, SYSTEM_FOLDERS } from './toolchains.ts';
@@ -46,11 +46,18 @@ const emptyFile = (target: string): Step => ({ target, args: ['--dev-bind', '/de
 
 function bind({ source, target, writable }: Mount, secret: string[]): Step[] {
   const real = realPathOf(source) ?? source;
-  const covers = secret
-    .filter((path) => path !== real && isWithin(path, real) && existsSync(path))
-    .map((path) => (statSync(path).isDirectory() ? emptyFolder : emptyFile)(join(target, relative(real, path))));
-  return [{ target, args: [writable ? '--bind' : '--ro-bind-try', source, target] }, ...covers];
+  const inside = (path: string) => join(target, relative(real, path));
+  const hidden = secret.filter((path) => path !== real && isWithin(path, real) && existsSync(path));
+  const covers = hidden.map((path) => (statSync(path).isDirectory() ? emptyFolder : emptyFile)(inside(path)));
+  // If a command renamed a folder above a cover, the next would find it uncovered. Mount points cannot be renamed.
+  const anchors = [...new Set(writable ? hidden.flatMap((path) => foldersBetween(real, path)) : [])]
+    .filter((folder) => !hidden.some((path) => isWithin(folder, path)))
+    .map((folder) => ({ target: inside(folder), args: ['--bind', folder, inside(folder)] }));
+  return [{ target, args: [writable ? '--bind' : '--ro-bind-try', source, target] }, ...anchors, ...covers];
 }
+
+const foldersBetween = (top: string, path: string): string[] =>
+  dirname(path) === top ? [] : [dirname(path), ...foldersBetween(top, dirname(path))];
 
 /**
  * Bubblewrap makes the way to a mount point, and would follow a symlink that a command had left on it.

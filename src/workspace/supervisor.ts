@@ -49,10 +49,23 @@ sub kill_strays {
 }
 `;
 
-/** Keeps a network namespace for a moment, and then for as long as the session has a job running. */
+/**
+ * Keeps a network namespace for a moment, and then for as long as the session has a job running.
+ * Before anyone can enter, it adds a "prohibit" route for each range that it is given. Commands cannot change routes.
+ */
 const HOLDER = String.raw`
-my ($session, $record) = @ARGV;
+my ($session, $record, @prohibited) = @ARGV;
 $0 = "holdfast-network $session";
+my ($NETLINK, $RAW, $NEW_ROUTE, $CREATE_AND_CONFIRM, $IPV4, $MAIN_TABLE, $STATIC, $PROHIBIT, $DESTINATION) =
+  (16, 3, 24, 0x505, 2, 254, 4, 8, 1);
+for my $range (@prohibited) {
+  my @bytes = split /\D/, $range;
+  my $route = pack 'C8 L S2 C4', $IPV4, pop @bytes, 0, 0, $MAIN_TABLE, $STATIC, 0, $PROHIBIT, 0, 8, $DESTINATION, @bytes;
+  socket(my $kernel, $NETLINK, $RAW, 0) or exit 1;
+  syswrite $kernel, pack('L S2 L2', 16 + length $route, $NEW_ROUTE, $CREATE_AND_CONFIRM, 0, 0) . $route or exit 1;
+  sysread($kernel, my $answer, 4096) or exit 1;
+  exit 1 if unpack 'x16 l', $answer;
+}
 syswrite STDOUT, "$$\n";
 close STDOUT;
 sleep 3;
@@ -74,6 +87,17 @@ sub daemon {
   exec { $argv[0] } @argv or exit 127;
 }
 
+# Link-local addresses, where clouds serve credentials, and the host's own. Unlike Node's list of interfaces, the
+# kernel's table also has those of a bridge that is down. Loopback, the gateway and the resolver are slirp4netns's job.
+sub prohibited_ranges {
+  my ($address, %ranges);
+  for (split /\n/, slurp('/proc/net/fib_trie')) {
+    $address = $1 if /-- ([\d.]+)$/;
+    $ranges{"$address/$1"} = 1 if m{/(\d+) host LOCAL};
+  }
+  return '169.254.0.0/16', grep { !m{^(127\.|10\.0\.2\.[23]/)} } keys %ranges;
+}
+
 # The pid in a record is good for as long as the record is locked.
 sub namespace_holder {
   my $record = "$session/network-$set{network}";
@@ -89,7 +113,8 @@ sub namespace_holder {
   pipe(my $holder_gone, my $holder_lives);
   pipe(my $answer, my $says);
   daemon($says, [$alive, $holder_lives], $set{bwrap}, qw(--unshare-user --unshare-net --dev-bind / /),
-    $^X, '-e', $set{holder}, $session, $record);
+    $set{slirp} ? qw(--cap-add CAP_NET_ADMIN) : (),
+    $^X, '-e', $set{holder}, $session, $record, $set{slirp} ? prohibited_ranges() : ());
   close $says;
   my ($pid) = <$answer> =~ /(\d+)/ or die "bubblewrap could not make a network namespace\n";
   if ($set{slirp}) {

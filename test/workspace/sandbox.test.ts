@@ -88,6 +88,14 @@ test("a user's own folder keeps its path, but not a data folder inside it", asyn
   await expect(missing.open(session, true)).rejects.toThrow('cannot be reached');
 });
 
+test('a data folder deep inside a workspace cannot be moved out from under its cover', async () => {
+  const folder = scratchWith({ 'a/b/data/key': 'private' });
+  const { sh, read } = await openWorkspace({ folder, dataDir: join(folder, 'a/b/data') });
+  await sh(`echo mine >a/b/file; perl -e 'rename "a/b", "a/c"; rename "a", "z"'`);
+  expect(await sh('grep -r private .; ls . a')).toBe('.:\na\n\na:\nb\n');
+  expect(read('a/b/file')).toBe('mine\n');
+});
+
 test('without a sandbox the reason is given, and a command permitted with one does not run', async () => {
   const isolated = await openWorkspace();
   await isolated.host.describe(isolated.session);
@@ -109,18 +117,29 @@ test('without a sandbox the reason is given, and a command permitted with one do
   expect(existsSync(join(isolated.root, 'ran'))).toBe(false);
 });
 
-// The test's own world: a network namespace with a "remote" address, and a resolver on its loopback.
-const WORLD = `ip link set lo up && ip addr add 192.0.2.7/32 dev lo && mount --bind "$0" /etc/resolv.conf && exec "$@"`;
-const ip = findProgram('ip');
+// The test's own world: a "host" namespace with a resolver on its loopback, joined to a "remote" one.
+const WORLD = `set -e; mount --bind "$0" /etc/resolv.conf; mount -t tmpfs none /run
+  ip netns add remote; ip link add near type veth peer name far netns remote; ip link add idle type veth
+  ip addr add 203.0.113.1/24 dev idle; ip addr add 192.0.2.1/24 dev near; ip link set lo up; ip link set near up
+  for address in 192.0.2.7/24 169.254.7.7/16; do ip -n remote addr add $address dev far; done
+  ip -n remote link set far up; ip route add 169.254.0.0/16 dev near; exec "$@"`;
+const LISTEN = `require('node:net').createServer((socket) => socket.end('reached')).listen(8000, '0.0.0.0', () => console.log());
+  process.stdin.resume().on('end', process.exit)`;
+const CLOSED = ['10.0.2.2', '10.0.2.3', '127.0.0.1', '127.0.0.53', '169.254.7.7', '192.0.2.1', '203.0.113.1'];
+const canMakeWorld = findProgram('ip') && mayAccess('/dev/net/tun', 6);
 
-test.skipIf(!ip || !mayAccess('/dev/net/tun', 6))("approved network has DNS, but not the host's loopback", async () => {
+test.skipIf(!canMakeWorld)('approved network has DNS, but neither the host nor link-local addresses', async () => {
   const { request, options, session } = await openWorkspace();
-  const tryAll = `for host in remote.test 127.0.0.1 127.0.0.53 10.0.2.2 10.0.2.3; do
-    echo "$host $(timeout 1 bash -c "cat </dev/tcp/$host/8000" 2>/dev/null)" & done | sort`;
-  const requests = [true, false].map((network) => request('shell', { command: tryAll, network }));
+  const tryAll = (hosts: string[]) => `for host in ${hosts.join(' ')}; do
+    echo "$host $(timeout 2 bash -c "cat </dev/tcp/$host/8000" 2>/dev/null)" & done | LC_ALL=C sort`;
+  const command = `PATH=$PATH:/usr/sbin; ip route flush type prohibit 2>/dev/null; ${tryAll([...CLOSED, 'remote.test'])}`;
+  const requests = [true, false].map((network) => request('shell', { command, network }));
   const [node, args] = hostProcess(`
-    const { createServer } = await import('node:net');
-    createServer((socket) => socket.end('reached')).listen(8000, '0.0.0.0');
+    const { execFileSync, spawn } = await import('node:child_process');
+    for (const place of [['env'], ['ip', 'netns', 'exec', 'remote']]) {
+      const listener = spawn(place[0], [...place.slice(1), process.execPath, '-e', ${JSON.stringify(LISTEN)}]);
+      await new Promise((ready) => listener.stdout.once('data', ready));
+    }
     const resolver = (await import('node:dgram')).createSocket('udp4');
     resolver.bind(53, '127.0.0.53').on('message', (query, { port, address }) => {
       const asksAddress = query.at(-3) === 1;
@@ -129,14 +148,15 @@ test.skipIf(!ip || !mayAccess('/dev/net/tun', 6))("approved network has DNS, but
       resolver.send(Buffer.concat([header, query.subarray(12), answer]), port, address);
     });
     const host = createWorkspaceHost(${JSON.stringify(options)});
-    const results = [];
+    const results = [String(execFileSync('bash', ['-c', ${JSON.stringify(tryAll(CLOSED.slice(2)))}]))];
     for (const request of ${JSON.stringify(requests)}) results.push((await host.run(request, hooks)).output);
     await host.close(${JSON.stringify(session)});
     console.log(JSON.stringify(results));
     process.exit();`);
   const resolvConf = join(scratchWith({ 'resolv.conf': 'nameserver 127.0.0.53\n' }), 'resolv.conf');
   const { stdout } = await execute('unshare', ['-Urnm', 'sh', '-c', WORLD, resolvConf, node, ...args]);
-  const [approved, unapproved] = JSON.parse(stdout);
-  expect(approved).toBe('10.0.2.2 \n10.0.2.3 \n127.0.0.1 \n127.0.0.53 \nremote.test reached\n');
+  const [fromHost, approved, unapproved] = JSON.parse(stdout);
+  expect(fromHost.match(/reached/g)).toHaveLength(5);
+  expect(approved).toBe(`${CLOSED.join(' \n')} \nremote.test reached\n`);
   expect(unapproved).toBe(approved.replace('reached', ''));
 });
