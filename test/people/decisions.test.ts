@@ -164,6 +164,7 @@ describe('subagents', () => {
     const ids = (await childrenOf(id)).map((child) => child.id);
     expect((await lastTurn(client, id)).parts.slice(0, 2).map(({ subagent }) => subagent)).toEqual(ids.toSorted());
     expect((await client.list()).data.map((task) => task.id)).not.toContain(ids[0]);
+    expect(await client.diff(id)).toMatch(/b\/left\n.*b\/right\n/s);
     await client.delete(id);
     await expect(client.get(ids[0])).rejects.toMatchObject({ status: 404 });
   });
