@@ -27,8 +27,10 @@ function commitIn(message: string): Commit {
   const valuesOf = (field: string) =>
     [...message.matchAll(new RegExp(String.raw`\\"${field}\\":\\"([\w.-]+)`, 'g'))].map(([, value]) => value);
   const types = valuesOf('type').filter((type) => type.includes('.'));
-  const events = message.includes(String.raw`\"recovery\":`) ? ['recovery'] : types;
-  return { events, subject: valuesOf('step')[0] ?? valuesOf('turn')[0] };
+  const isRecovery = types.includes('run.started') && valuesOf('reason').length > 0;
+  // A subagent's turn gets a new id in each attempt to start it.
+  const subject = valuesOf('step')[0] ?? (types.includes('turn.started') ? '' : valuesOf('turn')[0]);
+  return { events: isRecovery ? ['recovery'] : types, subject };
 }
 
 async function relay(from: Socket, to: Socket, swallows: (message: string) => Promise<boolean>) {
