@@ -21,6 +21,8 @@ services:
       - --dynamic-config-value=system.enableActivityEagerExecution=true
       - --dynamic-config-value=history.transferProcessorMaxPollRPS=1000
       - --dynamic-config-value=history.timerProcessorMaxPollRPS=1000
+      # Each worker that dies in the same workflow task would otherwise double the wait, up to 10 minutes.
+      - --dynamic-config-value=history.workflowTaskRetryMaxInterval="3s"
       - --dynamic-config-value=matching.numTaskqueueReadPartitions=1
       - --dynamic-config-value=matching.numTaskqueueWritePartitions=1
     ports:

@@ -51,13 +51,17 @@ function* checkFiles({ task }: Dossier) {
 
 const COMMITTED_STEPS = ['model.completed', 'tool.completed', 'context.compacted'];
 
+/** A name for each event that may be committed only once. */
+export function uniqueName({ type, step, turn, run, job }): string | undefined {
+  if (type === 'model.completed' || type === 'tool.completed') return `${type} of ${step}`;
+  if (type === 'run.started') return `${type} of ${turn}/${run}`;
+  return type === 'context.noted' || type.startsWith('turn.') ? `${type} of ${job ?? turn}` : undefined;
+}
+
+export const committedTwice = (name: string) => `journal: ${name} is there twice`;
+
 function* checkJournal(journal: JournalEvent[]) {
-  const onlyOnce = journal.flatMap(({ type, step, turn, run, job }) => {
-    if (type === 'model.completed' || type === 'tool.completed') return `${type} of ${step}`;
-    if (type === 'run.started') return `${type} of ${turn}/${run}`;
-    return type === 'context.noted' || type.startsWith('turn.') ? `${type} of ${job ?? turn}` : [];
-  });
-  for (const event of repeatedIn(onlyOnce)) yield `journal: ${event} is there twice`;
+  yield* repeatedIn(journal.flatMap((event) => uniqueName(event) ?? [])).map(committedTwice);
 
   let crashes = 0;
   for (const event of journal) {

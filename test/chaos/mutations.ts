@@ -23,7 +23,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     edits: [
       ['where key = $1 and version = $2 returning key, id, seq', 'where key = $1 and $2 >= 0 returning key, id, seq'],
     ],
-    weather: { worker: { peaceMs: 10_000, faults: { 'long SIGSTOP': 1 } } },
+    weather: { worker: { peaceMs: 12_000, faults: { 'long SIGSTOP': 1 } } },
     expecting: /^journal: .* is there twice/,
   },
   // A second supervisor runs the command although the first has started it.

@@ -106,7 +106,7 @@ export class Trial {
     const done = new AbortController();
     const signal = AbortSignal.any([this.signal, done.signal]);
     const viewers = [undefined, dice(`${id} viewer`)].map((whims) => {
-      const viewer = new Viewer();
+      const viewer = new Viewer((violation) => this.report(violation, id));
       viewer.follow(this.client, id, signal, whims).catch(complain);
       return viewer;
     });
@@ -124,10 +124,7 @@ export class Trial {
     }
     done.abort();
     this.#unfinished.delete(user);
-    for (const { violations, reconnections } of viewers) {
-      for (const violation of violations) this.report(violation, id);
-      this.reconnections += reconnections;
-    }
+    for (const { reconnections } of viewers) this.reconnections += reconnections;
   }
 
   /** Reports `violation` unless `holds` comes true in time. */
