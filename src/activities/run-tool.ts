@@ -75,6 +75,9 @@ async function nextMove(
   if (!('spec' in admission)) return admission.change;
   const { spec } = admission;
   if (spec.source === 'subagent') return undefined;
+  // After a reset the first attempt is still streaming the command's output, until a new run fences it off.
+  if (spec.recovery === 'attachable' && earlier.started_in === step.run.epoch)
+    throw new StepLost('The workflow was reset during a command.');
   if (earlier.started_in !== undefined && spec.recovery === 'at_most_once') return completion(key, OUTCOME_UNKNOWN);
   return {
     events: [{ type: 'tool.started', step: key, worker: step.services.workerId }],

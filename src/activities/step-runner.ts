@@ -1,7 +1,7 @@
 // Runs the steps of a worker, and keeps each in touch with the world: Temporal hears that it lives,
 // Postgres that its time counts, and the step itself of a cancel, a steer, a deadline or a shutdown.
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { msLeft } from '../domain/budget.ts';
+import { msLeft, presumedAliveAt } from '../domain/budget.ts';
 import { PULSE_MS } from '../domain/clock.ts';
 import { HoldfastError, messageOf, WorkspaceUnavailable } from '../domain/errors.ts';
 import { FAILURE, type Receipt, type Run } from '../domain/steps.ts';
@@ -113,6 +113,9 @@ export class StepRunner {
     this.#pulsing = true;
     const now = Date.now();
     const runs = steps.map(({ record, run }) => ({ key: record.key, epoch: run.epoch }));
+    // After a freeze or a suspend, a pulse would vouch for the gap. A write leaves it out and restarts the clock.
+    const awoken = steps.filter(({ record }) => presumedAliveAt(record) < now);
+    await Promise.allSettled(awoken.map((step) => step.write(() => ({ events: [] }))));
     const versions = await pulseTasks(this.#services.database.pool, runs, now).catch(() => undefined);
     this.#pulsing = false;
     if (!versions) return;

@@ -16,7 +16,7 @@ const WRITE_BATCH = `
     select key, epoch, count from tasks join (select key, epoch, count(*) from batch group by key, epoch) as run using (key, epoch)
     order by key for no key update of tasks
   ), task as (
-    update tasks set seq = seq + count, alive_at = greatest(alive_at, $6), last_activity_at = greatest(last_activity_at, $6)
+    update tasks set seq = seq + count, last_activity_at = greatest(last_activity_at, $6)
     from fenced where tasks.key = fenced.key returning tasks.key, tasks.epoch, seq - count as last_seq
   ), new_deltas as (
     insert into deltas (task_key, seq, step, batch, body)
