@@ -80,7 +80,7 @@ export function processTree(root: number): number[] {
 export const memoryMb = (pids: number[]): number =>
   sum(pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(proc(pid, 'smaps_rollup'))?.[1] ?? 0))) / 1024;
 
-export const cpuSeconds = (pids: number[]): number => sum(pids.map((pid) => sum(statOf(pid).slice(11, 13)))) / 100;
+const cpuSeconds = (pids: number[]): number => sum(pids.map((pid) => sum(statOf(pid).slice(11, 13)))) / 100;
 
 /** In percent of one core. */
 export async function cpuOver(seconds: number, pids: number[]): Promise<number> {

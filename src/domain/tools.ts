@@ -1,7 +1,7 @@
 import type { Image } from './content.ts';
 
 /** What a second attempt does after a crash: runs again, checks the file, attaches, or reports `unknown`. */
-export type Recovery = 'repeatable' | 'verifiable' | 'attachable' | 'at_most_once';
+type Recovery = 'repeatable' | 'verifiable' | 'attachable' | 'at_most_once';
 
 export type ToolStatus = 'ok' | 'error' | 'denied' | 'cancelled' | 'unknown';
 

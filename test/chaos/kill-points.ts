@@ -15,7 +15,7 @@ const RESUMING = ['recovery', 'run.ready'];
 
 type Side = 'before' | 'after';
 
-export interface KillPoint {
+interface KillPoint {
   side: Side;
   /** The types of the commit's events. */
   events: string[];
