@@ -7,6 +7,7 @@ import { History } from './control/history.ts';
 import { Relay } from './control/relay.ts';
 import { Workflows } from './control/workflows.ts';
 import { createApp } from './http/app.ts';
+import { Sender } from './outbound/sender.ts';
 import { assets, packageVersion } from './runtime/assets.ts';
 import { badSetting } from './runtime/environment.ts';
 import { createLogger } from './runtime/log.ts';
@@ -54,6 +55,7 @@ runMain(async () => {
     history: new History(database.pool, workflows),
     errands: new Errands({ database, workflows, relay, dataDir, log }),
     renderMetrics: async (tally) => (await import('./runtime/metrics.ts')).renderMetrics(tally),
+    sender: new Sender(settings.signingSecret, config.allow_private_urls),
     stopping: stopping.signal,
   }).listen({ port: settings.port, host: settings.host, backlog: 4096 });
   // A large upload takes as long as it takes, and a proxy's idle connections must not be closed under it.

@@ -11,8 +11,11 @@ import { keepHouse } from './control/housekeeping.ts';
 import { Membership } from './control/membership.ts';
 import { Relay } from './control/relay.ts';
 import { releaseWorkflows } from './control/takeover.ts';
+import { Webhooks } from './control/webhooks.ts';
 import { Workflows } from './control/workflows.ts';
+import { NO_SIGNING_SECRET, Sender } from './outbound/sender.ts';
 import { assets } from './runtime/assets.ts';
+import { badSetting } from './runtime/environment.ts';
 import { serveHealth } from './runtime/health.ts';
 import { createLogger } from './runtime/log.ts';
 import { runMain } from './runtime/main.ts';
@@ -28,6 +31,7 @@ import { CHANNEL, Listener } from './store/listener.ts';
 import { addToTotals } from './store/metrics.ts';
 import { OpenTasks } from './store/open-tasks.ts';
 import { createWorkspaceHost } from './tools/host.ts';
+import { McpServer } from './tools/mcp/server.ts';
 
 /** With Temporal or Postgres down, a handover cannot finish, and timeouts must do its work. */
 const HANDOVER_PATIENCE_MS = 3000;
@@ -36,6 +40,9 @@ runMain(async () => {
   const settings = loadSettings();
   const { config, dataDir, taskQueue } = settings;
   const log = createLogger('worker', settings.logLevel);
+  if (config.tools.length > 0 && !settings.signingSecret) throw badSetting(`tools: ${NO_SIGNING_SECRET}`);
+  const sender = new Sender(settings.signingSecret, config.allow_private_urls);
+  const mcpServers = Object.entries(config.mcp_servers).map(([name, server]) => new McpServer(name, server, log));
   const workerId = `${process.pid}@${hostname()}-${randomBytes(2).toString('hex')}`;
   const [database, { connection, namespace }] = await Promise.all([
     connectDatabase(settings.databaseUrl, assets.migrations, log),
@@ -46,11 +53,13 @@ runMain(async () => {
   const listener = new Listener(database, [CHANNEL.input, CHANNEL.workers, CHANNEL.relay]);
   const relay = new Relay(database, listener);
   const errands = new Errands({ database, workflows, relay, dataDir, log });
+  const webhooks = new Webhooks({ database, sender, log });
   const metrics = new WorkerMetrics((samples) => addToTotals(database.pool, samples));
   const onWritten = (written: Written) => {
     void errands.run(written.errands);
     metrics.record(written.task, written.events);
     logTurn(log, written.task.id, written.events);
+    if (written.hasWebhooks) void webhooks.sendDue();
   };
   const host = createWorkspaceHost({ dataDir, sandbox: settings.sandbox });
   const services: Services = {
@@ -61,6 +70,8 @@ runMain(async () => {
     listener,
     tasks: new OpenTasks({ db: database.pool, worker: workerId, onWritten }),
     deltas: new DeltaWriter(database.pool, log),
+    sender,
+    mcpServers,
     hostFor: ({ mode }) => (mode === 'local' ? relay : host),
     onWritten,
   };
@@ -70,7 +81,10 @@ runMain(async () => {
 
   const self = { id: workerId, host: hostname(), pid: process.pid, pool: taskQueue };
   await new Membership({ database, listener, workflows, log }, self).join();
-  keepHouse({ ...services, workflows, errands, metrics }, { ...settings, retentionDays: config.retention_days });
+  keepHouse(
+    { ...services, workflows, errands, webhooks, metrics },
+    { ...settings, retentionDays: config.retention_days },
+  );
   const running = worker.run();
   if (settings.workerPort) {
     await serveHealth(settings.host, settings.workerPort, async () => {

@@ -50,7 +50,7 @@ export async function loadConfiguration(step: Step, lastTry: boolean): Promise<N
     checkSecrets(services.config, record.settings);
     const [workspace, tools] = await Promise.all([
       session && services.hostFor(session.workspace).describe(session),
-      toolsFor(services, record),
+      toolsFor(step),
     ]);
     // While a user's machine is away, the model goes on with what it was told of it.
     const { guidance, sandbox } = workspace ?? setupIn(step.task.events) ?? {};

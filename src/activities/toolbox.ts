@@ -1,6 +1,6 @@
 // Which tools a task has, and who runs each.
 import type { ToolCall } from '../domain/events.ts';
-import { mismatch } from '../domain/json-schema.ts';
+import { mismatch, schemaProblem } from '../domain/json-schema.ts';
 import { MAX_SUBAGENT_DEPTH } from '../domain/limits.ts';
 import { isDenied } from '../domain/permissions.ts';
 import type { CustomTool } from '../domain/requests.ts';
@@ -9,21 +9,35 @@ import type { OpenCall, TurnState } from '../domain/task-state.ts';
 import type { ToolHooks, ToolRequest, ToolResult, ToolSpec } from '../domain/tools.ts';
 import { ASK_USER } from '../tools/ask-user.ts';
 import { checkArguments, WORKSPACE_TOOLS } from '../tools/catalog.ts';
+import { callHttpTool } from '../tools/http.ts';
+import { notSent } from '../tools/outcomes.ts';
 import { SPAWN_AGENT } from '../tools/spawn-agent.ts';
+import { fitted } from './completion.ts';
 import { secretsOf } from './configured.ts';
+import { setupIn } from './position.ts';
 import type { Services } from './services.ts';
 import type { Step } from './step.ts';
 
 /** In a stable order, for providers' caches. Of two with one name, the task's own wins. */
-export async function toolsFor({ config }: Services, { settings }: TaskRecord): Promise<ToolSpec[]> {
+export async function toolsFor(step: Step): Promise<ToolSpec[]> {
+  const { config } = step.services;
+  const { settings } = step.record;
   const tools = [
     ...(settings.workspace ? WORKSPACE_TOOLS : []),
     ASK_USER,
     ...((settings.parent?.depth ?? 0) < MAX_SUBAGENT_DEPTH ? [SPAWN_AGENT] : []),
+    ...(await mcpTools(step)),
     ...[...config.tools, ...settings.tools].map(specOf),
   ];
   const byName = new Map(tools.map((tool) => [tool.name, tool]));
   return [...byName.values()].filter(({ name }) => !isDenied(settings.permissions, name));
+}
+
+/** A recovery never waits for a server to start: it has the tools of the run before it. */
+async function mcpTools({ services, task, turn }: Step): Promise<ToolSpec[]> {
+  const earlier = setupIn(task.events)?.tools;
+  const mayWait = !(earlier && turn.run?.recovered);
+  return (await Promise.all(services.mcpServers.map((server) => server.list(earlier ?? [], { mayWait })))).flat();
 }
 
 const specOf = ({ name, description, parameters, url, repeatable }: CustomTool): ToolSpec => ({
@@ -35,10 +49,14 @@ const specOf = ({ name, description, parameters, url, repeatable }: CustomTool):
   read_only: false,
 });
 
-export const argumentProblem = async (spec: ToolSpec, args: Record<string, unknown>): Promise<string | undefined> =>
-  spec.source === 'workspace' ? checkArguments(spec.name, args) : mismatch(spec.parameters, args);
+export async function argumentProblem(spec: ToolSpec, args: Record<string, unknown>): Promise<string | undefined> {
+  if (spec.source === 'workspace') return checkArguments(spec.name, args);
+  // A server whose schema cannot be used here is left to check for itself.
+  if (spec.source === 'mcp' && (await schemaProblem(spec.parameters))) return undefined;
+  return mismatch(spec.parameters, args);
+}
 
-export function invoke(
+export async function invoke(
   step: Step,
   spec: ToolSpec,
   call: ToolCall,
@@ -47,9 +65,25 @@ export function invoke(
   approved: string | undefined,
 ): Promise<ToolResult> {
   const { services, record, turn } = step;
+  if (spec.source === 'http') return fitted(await invokeHttp(step, call, hooks.signal));
+  if (spec.source === 'mcp') return fitted(await invokeMcp(step, call, hooks.signal));
   const request = spec.source === 'workspace' && workspaceRequest(services, record, turn, call, earlier);
   if (!request) throw new Error(`Nothing runs the ${spec.source} tool ${spec.name}`);
   return services.hostFor(request.session.workspace).run({ ...request, approved }, hooks);
+}
+
+const NOT_CONFIGURED = notSent("The tool is not in this worker's configuration.");
+
+async function invokeHttp({ services, record }: Step, call: ToolCall, signal: AbortSignal): Promise<ToolResult> {
+  const isCalled = ({ name }: CustomTool) => name === call.name;
+  const own = record.settings.tools.find(isCalled);
+  const { url, timeout_s } = own ?? services.config.tools.find(isCalled) ?? {};
+  return url ? callHttpTool(services.sender, { url, timeout_s, trusted: !own }, record, call, signal) : NOT_CONFIGURED;
+}
+
+async function invokeMcp({ services }: Step, call: ToolCall, signal: AbortSignal): Promise<ToolResult> {
+  const server = services.mcpServers.find((server) => server.owns(call.name));
+  return server ? server.call(call.name, call.arguments, signal) : NOT_CONFIGURED;
 }
 
 export function workspaceRequest(

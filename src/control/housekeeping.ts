@@ -9,10 +9,10 @@ import { deleteTask } from '../store/removal.ts';
 import { lockTask, settledTaskIds } from '../store/tasks.ts';
 import type { Errands } from './errands.ts';
 import { sweep } from './sweep.ts';
+import type { Webhooks } from './webhooks.ts';
 import type { Workflows } from './workflows.ts';
 
-const ERRAND_POLL_MS = 1000;
-const METRICS_MS = 1000;
+const POLL_MS = 1000;
 const DELETIONS_PER_SWEEP = 1000;
 
 interface Dependencies {
@@ -20,6 +20,7 @@ interface Dependencies {
   workflows: Workflows;
   errands: Errands;
   metrics: { save(): Promise<void> };
+  webhooks: Webhooks;
   log: Logger;
   workerId: string;
   onWritten(written: Written): void;
@@ -31,9 +32,12 @@ interface Schedule {
   retentionDays?: number;
 }
 
-/** Every worker retries errands and saves its metrics. One at a time sweeps, and removes what has outlived its retention. */
+/**
+ * Every worker retries errands and webhooks, and saves its metrics.
+ * One at a time sweeps, and removes what has outlived its retention.
+ */
 export function keepHouse(dependencies: Dependencies, schedule: Schedule): void {
-  const { database, errands, log, workerId } = dependencies;
+  const { database, errands, webhooks, log, workerId } = dependencies;
   const { sweepSeconds, silenceSeconds, retentionDays } = schedule;
 
   async function every(ms: number, chore: string, work: () => Promise<void>): Promise<void> {
@@ -45,8 +49,9 @@ export function keepHouse(dependencies: Dependencies, schedule: Schedule): void 
     }
   }
 
-  void every(ERRAND_POLL_MS, 'errands', () => errands.runOverdue());
-  void every(METRICS_MS, 'metrics', () => dependencies.metrics.save());
+  void every(POLL_MS, 'errands', () => errands.runOverdue());
+  void every(POLL_MS, 'webhooks', () => webhooks.sendDue());
+  void every(POLL_MS, 'metrics', () => dependencies.metrics.save());
   const inTurns = (chore: string, work: () => Promise<void>) =>
     every(sweepSeconds * 1000, chore, async () => {
       if (await takeLease(database.pool, chore, workerId, sweepSeconds * 0.9)) await work();

@@ -16,6 +16,10 @@ export const MAX_QUEUED_INPUTS = 100;
 export const MAX_OPEN_STREAMS = 2000;
 export const MAX_WAIT_SECONDS = 600;
 
+/** What is read of another server's answer. */
+export const MAX_HTTP_REPLY_BYTES = 1 * MB;
+export const MAX_MCP_MESSAGE_BYTES = 32 * MB;
+
 /** What the model is shown of one tool result. */
 export const MAX_RESULT_LINES = 2000;
 export const MAX_RESULT_BYTES = 50 * KB;

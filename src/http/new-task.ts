@@ -8,6 +8,7 @@ import { MAX_SETTINGS_BYTES } from '../domain/limits.ts';
 import { withDefaults } from '../domain/permissions.ts';
 import type { CreateTaskRequest, Input, Limits } from '../domain/requests.ts';
 import type { TaskSettings } from '../domain/task-settings.ts';
+import type { Sender } from '../outbound/sender.ts';
 import type { Db } from '../store/database.ts';
 import { acceptMessage } from '../store/inbox.ts';
 import type { Written } from '../store/journal.ts';
@@ -23,7 +24,7 @@ const invalid = (message: string): Refusal => new Refusal(400, 'invalid_request'
 
 /** Does the slow checks now, and gives the write for the caller's transaction. */
 export async function prepareTask(
-  { config }: Services,
+  { config, sender }: Services,
   request: CreateTaskRequest,
   owner: string | undefined,
   inputId?: string,
@@ -33,6 +34,7 @@ export async function prepareTask(
   if (JSON.stringify(settings).length > MAX_SETTINGS_BYTES) {
     throw invalid(`instructions, tools, env and output_schema together are larger than ${MAX_SETTINGS_BYTES} bytes.`);
   }
+  checkUrls(sender, settings);
   await checkSchemas(request);
   const id = request.id ?? newId('task');
   return async (db) => acceptMessage(db, await insertTask(db, { id, owner }, settings), message);
@@ -114,6 +116,14 @@ export function checkPriced(config: Config, model: string, limits: Limits | unde
   throw invalid(
     `limits.cost_usd: the model "${model}" has no price. Give it one in the configuration (0 if it is free).`,
   );
+}
+
+function checkUrls(sender: Sender, { tools, webhook }: TaskSettings): void {
+  const urls = tools.map(({ url }, index) => ({ field: `tools[${index}].url`, url }));
+  for (const { field, url } of [...urls, { field: 'webhook', url: webhook }]) {
+    const objection = url && sender.objection(url);
+    if (objection) throw invalid(`${field}: ${objection}`);
+  }
 }
 
 async function checkSchemas({ output_schema, tools = [] }: CreateTaskRequest): Promise<void> {

@@ -5,6 +5,7 @@ import type { Workflows } from '../control/workflows.ts';
 import type { Config } from '../domain/config.ts';
 import type { Logger } from '../domain/logger.ts';
 import type { Tally } from '../domain/metrics.ts';
+import type { Sender } from '../outbound/sender.ts';
 import type { Database } from '../store/database.ts';
 import type { Feed } from '../store/feed.ts';
 import type { Listener } from '../store/listener.ts';
@@ -27,6 +28,7 @@ export interface Services {
   errands: Errands;
   relay: Relay;
   renderMetrics(tally: Tally): Promise<string>;
+  sender: Sender;
   /** Fires when the process is stopping. Streams and waits end then, and their clients go elsewhere. */
   stopping: AbortSignal;
 }

@@ -28,6 +28,14 @@ const Model = z.strictObject({
   idle_timeout_s: z.number().positive().max(86_400).default(300),
 });
 
+/** It becomes part of its tools' names, between two `__`. */
+const McpServerName = z
+  .string()
+  .regex(
+    /^(?!.*__)[\w-]{0,31}[A-Za-z0-9]$/,
+    'use up to 32 letters, digits, "-" or single "_", ending in a letter or digit',
+  );
+
 const McpServer = z
   .strictObject({
     command: z.string().min(1).optional(),
@@ -59,11 +67,21 @@ const Secrets = z.union(
   'expected a list of variable names, or a map',
 );
 
+const isHostAndPort = (text: string): boolean =>
+  /^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(text) && URL.canParse(`http://${text}`);
+
+const PrivatePlace = z
+  .string()
+  .refine(
+    (text) => isHostAndPort(text) || z.union([z.ipv6(), z.cidrv4(), z.cidrv6()]).safeParse(text).success,
+    'expected a host, host:port, or a CIDR range such as 10.0.0.0/8',
+  );
+
 const ConfigFile = z
   .strictObject({
     models: z.record(z.string().min(1), Model).default({}),
     default_model: Text.optional(),
-    mcp_servers: z.record(z.string().regex(/^[\w-]+$/, 'use letters, digits, "_" or "-"'), McpServer).default({}),
+    mcp_servers: z.record(McpServerName, McpServer).default({}),
     tools: z
       .array(CustomTool.extend({ url: HttpUrl }))
       .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, 'two tools have the same name')
@@ -71,7 +89,7 @@ const ConfigFile = z
     secrets: Secrets.default({}),
     permissions: Permissions.default({}),
     limits: Limits.default({}),
-    allow_private_urls: z.array(z.string().min(1)).default([]),
+    allow_private_urls: z.array(PrivatePlace).default([]),
     retention_days: z.number().positive().optional(),
   })
   .refine(({ models, default_model }) => default_model === undefined || Object.hasOwn(models, default_model), {

@@ -84,7 +84,8 @@ function parseVariables(inFile: Record<string, string>): Variables {
 
 /** A name with our prefix is either a setting, or a key or secret that the configuration refers to. */
 function refuseMisspelt(names: string[], config: Config): void {
-  const isKnown = (name: string): boolean => name in Variables.shape || JSON.stringify(config).includes(`"${name}"`);
+  const words = new Set(JSON.stringify(config).match(/\w+/g));
+  const isKnown = (name: string): boolean => name in Variables.shape || words.has(name);
   const unknown = names.find((name) => name.startsWith('HOLDFAST_') && !isKnown(name));
   if (unknown) throw badSetting(`${ENV_FILE}: ${unknown}: there is no such setting`);
 }

@@ -8,6 +8,7 @@ import type { JournalEvent, NewEvent } from '../domain/events.ts';
 import { isActive } from '../domain/phases.ts';
 import type { TaskRecord } from '../domain/task-record.ts';
 import { apply, isAtRest, phaseOf } from '../domain/task-state.ts';
+import { type Webhook, webhookFor } from '../domain/webhooks.ts';
 import type { Db } from './database.ts';
 import { FIRST_TRY_SECONDS, type StoredErrand, storable } from './errands.ts';
 import type { StoredImage } from './images.ts';
@@ -24,6 +25,8 @@ export interface Written {
   events: JournalEvent[];
   /** For the writer to run, once its transaction has committed. */
   errands: StoredErrand[];
+  /** Whether it added webhooks, which a worker may send at once. */
+  hasWebhooks?: boolean;
 }
 
 const APPEND = `
@@ -42,6 +45,9 @@ const APPEND = `
     insert into errands (id, task_id, body, due_at)
     select errand.id, task.id, body, now() + interval '${FIRST_TRY_SECONDS} seconds'
     from task, unnest($13::text[], $14::json[]) as errand (id, body)
+  ), new_webhooks as (
+    insert into webhooks (task_key, id, url, receiver, json)
+    select key, webhook.* from task, json_to_recordset($19) as webhook (id text, url text, receiver text, json text)
   ), new_images as (
     insert into images (task_key, id, ref, bytes)
     select key, image.* from task, unnest($15::text[], $16::json[], $17::bytea[]) as image on conflict do nothing
@@ -59,7 +65,7 @@ export async function tryAppend(
   worker?: string,
 ): Promise<Written | undefined> {
   const now = Date.now();
-  const { task, bodies } = advance(before, change.events, now, worker !== undefined);
+  const { task, bodies, webhooks } = advance(before, change.events, now, worker !== undefined);
   const errands = [...(change.errands ?? []), ...errandsAfter(task, change.events)].map(storable);
   const { images = [] } = change;
   const phase = phaseOf(task.state);
@@ -85,12 +91,13 @@ export async function tryAppend(
       images.map(({ ref }) => ref),
       images.map(({ bytes }) => bytes),
       worker ? CHANNEL[isAtRest(task.state) ? 'rest' : 'progress'] : CHANNEL.input,
+      JSON.stringify(webhooks),
     ],
   });
   if (!rows[0]) return undefined;
   const { seq } = rows[0];
   const events = bodies.map((body, index) => ({ ...body, seq: seq - bodies.length + 1 + index }));
-  return { task: { ...task, seq }, events, errands };
+  return { task: { ...task, seq }, events, errands, hasWebhooks: webhooks.length > 0 };
 }
 
 /** For a task that the transaction has locked or made. */
@@ -105,14 +112,18 @@ function advance(before: TaskRecord, events: NewEvent[], now: number, atWork: bo
   const afterDowntime = events.some(({ type }) => type === 'run.started');
   if (atWork) countTime(state, afterDowntime ? before.alive_at : presumedAliveAt(before), now);
   const at = new Date(now).toISOString();
+  const alive_at = atWork ? now : before.alive_at;
+  const task = { ...before, state, version: before.version + 1, last_activity_at: now, alive_at };
+  const webhooks: Webhook[] = [];
   const bodies = events.map((event) => {
     const placed = { ...event, turn: event.turn ?? state.turn?.id ?? '' };
     apply(state, placed);
+    const webhook = webhookFor(task, event);
+    if (webhook) webhooks.push(webhook);
     return { ...placed, at, phase: phaseOf(state) };
   });
   if (atWork) restartClock(state, now);
-  const alive_at = atWork ? now : before.alive_at;
-  return { task: { ...before, state, version: before.version + 1, last_activity_at: now, alive_at }, bodies };
+  return { task, bodies, webhooks };
 }
 
 function inputIdOf(event: NewEvent): string | undefined {

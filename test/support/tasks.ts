@@ -72,6 +72,9 @@ export const pendingDecision = (client: Holdfast, id: string) =>
 
 export const lastTurn = async (client: Holdfast, id: string) => (await client.turns(id)).data.at(-1);
 
+export const toolParts = async (client: Holdfast, id: string) =>
+  (await lastTurn(client, id)).parts.filter(({ type }) => type === 'tool');
+
 /** Waits until the latest turn has a part that `matches`. */
 export const partWhere = (client: Holdfast, id: string, matches: (part) => unknown) =>
   until(async () => (await lastTurn(client, id))?.parts.find(matches), `a part of task ${id}`);

@@ -73,6 +73,19 @@ create table errands (
 
 create index errands_by_due on errands (due_at);
 
+create table webhooks (
+  id text primary key,
+  task_key bigint not null references tasks on delete cascade,
+  url text not null,
+  receiver text not null,
+  json text not null,
+  attempts int not null default 0,
+  due_at timestamptz not null default now()
+);
+
+create index webhooks_by_due on webhooks (due_at);
+create index webhooks_by_task on webhooks (task_key);
+
 create table idempotency_keys (
   owner text not null,
   key text not null,
