@@ -102,6 +102,7 @@ runMain(async () => {
       .then(() => running)
       .then(() => metrics.save().catch(() => {}));
     await Promise.race([handedOver, sleep(HANDOVER_PATIENCE_MS)]);
+    for (const server of mcpServers) server.close();
   });
   log.info({ worker: workerId }, 'ready');
   process.send?.('ready');

@@ -33,11 +33,15 @@ export async function toolsFor(step: Step): Promise<ToolSpec[]> {
   return [...byName.values()].filter(({ name }) => !isDenied(settings.permissions, name));
 }
 
-/** A recovery never waits for a server to start: it has the tools of the run before it. */
+/** A task keeps the tools that a server first gave it. A server that gave none is asked again at the next turn. */
 async function mcpTools({ services, task, turn }: Step): Promise<ToolSpec[]> {
   const earlier = setupIn(task.events)?.tools;
-  const mayWait = !(earlier && turn.run?.recovered);
-  return (await Promise.all(services.mcpServers.map((server) => server.list(earlier ?? [], { mayWait })))).flat();
+  const isResuming = earlier && turn.run?.recovered;
+  const lists = services.mcpServers.map(async (server) => {
+    const kept = server.among(earlier ?? []);
+    return kept.length > 0 || isResuming ? kept : server.list();
+  });
+  return (await Promise.all(lists)).flat();
 }
 
 const specOf = ({ name, description, parameters, url, repeatable }: CustomTool): ToolSpec => ({

@@ -54,9 +54,9 @@ export class Connection {
       await client.connect(this.#transport, { timeout: START_TIMEOUT_MS });
       this.#listeners.onTools(client.getServerCapabilities()?.tools ? await this.#listTools() : []);
     } catch (error) {
-      throw new Error(this.#close(this.#transport?.fate ?? explain(error)));
+      throw new Error(this.close(this.#transport?.fate ?? explain(error)));
     }
-    client.onclose = () => this.#close(this.#transport?.fate ?? 'the connection closed');
+    client.onclose = () => this.close(this.#transport?.fate ?? 'the connection closed');
     // Over HTTP, a broken stream is the only sign that the server has gone.
     client.onerror = () => void this.isAlive();
   }
@@ -93,7 +93,7 @@ export class Connection {
   isAlive(): Promise<boolean> {
     this.#checking ??= this.#client
       .ping({ timeout: this.#config.timeout_s * 1000 })
-      .catch((error: unknown) => isAnswer(error) || this.#close(`it stopped answering (${explain(error)})`))
+      .catch((error: unknown) => isAnswer(error) || this.close(`it stopped answering (${explain(error)})`))
       .then(() => {
         this.#checking = undefined;
         return !this.#closedBecause;
@@ -115,7 +115,7 @@ export class Connection {
   }
 
   /** Gives the first reason that there was. */
-  #close(reason: string): string {
+  close(reason: string): string {
     if (this.#closedBecause) return this.#closedBecause;
     this.#closedBecause = reason;
     void this.#client.close();

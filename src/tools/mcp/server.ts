@@ -30,6 +30,7 @@ export class McpServer {
   #connection?: Promise<Connection>;
   #reconnect?: NodeJS.Timeout;
   #failures = 0;
+  #closed = false;
 
   constructor(name: string, configured: McpServerConfig, log: Logger) {
     const { config, mask } = withVariables(name, configured);
@@ -37,7 +38,7 @@ export class McpServer {
     this.#config = config;
     this.#mask = mask;
     this.#log = log;
-    const patience = sleep(Math.min(FIRST_LIST_PATIENCE_SECONDS, config.timeout_s) * 1000, undefined, { ref: false });
+    const patience = sleep(FIRST_LIST_PATIENCE_SECONDS * 1000, undefined, { ref: false });
     this.#firstTry = Promise.race([this.#warmUp(), patience]);
   }
 
@@ -45,12 +46,16 @@ export class McpServer {
     return tool.startsWith(prefixOf(this.#name));
   }
 
-  /** Until this worker has heard from the server, a task keeps the tools that it had `earlier`. */
-  async list(earlier: ToolSpec[], { mayWait }: { mayWait: boolean }): Promise<ToolSpec[]> {
-    const kept = earlier.filter(({ source, name }) => source === 'mcp' && this.owns(name));
-    if (mayWait && kept.length === 0) await this.#firstTry;
-    const tools = this.#tools ? [...this.#tools].map(describe) : kept;
-    return tools.map((tool) => this.#specOf(tool)).sort((a, b) => (a.name < b.name ? -1 : 1));
+  /** What the server offers now. Never rejects: one that has not been reached offers nothing. */
+  async list(): Promise<ToolSpec[]> {
+    await this.#firstTry;
+    const tools = [...(this.#tools ?? [])].map((entry) => this.#specOf(describe(entry)));
+    return tools.sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  /** This server's among a task's tools, with `read_only` as it is configured now. */
+  among(tools: ToolSpec[]): ToolSpec[] {
+    return tools.filter(({ source, name }) => source === 'mcp' && this.owns(name)).map((tool) => this.#specOf(tool));
   }
 
   /** Rejects only when `signal` aborts. */
@@ -69,6 +74,13 @@ export class McpServer {
     // A server that has restarted knows nothing of the old session.
     if (!isRetry && !(await connection.isAlive())) return this.call(name, args, signal, true);
     return notSent(this.#blame('did not take it', answer.reason));
+  }
+
+  /** Ends the session for good, once it has started or failed to. */
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#reconnect);
+    this.#connection?.then((connection) => connection.close('the worker is stopping')).catch(() => {});
   }
 
   /** Only the configuration can call a tool harmless: a server's own hints count for nothing. */
@@ -121,6 +133,7 @@ export class McpServer {
   }
 
   #lost(reason: string): void {
+    if (this.#closed) return;
     this.#log.warn({ mcp_server: this.#name, reason: this.#mask(reason) }, 'an MCP server is down');
     this.#connection = undefined;
     const seconds = Math.min(2 ** this.#failures++, MAX_RECONNECT_SECONDS);
