@@ -30,8 +30,7 @@ function answer({ name, arguments: args, owner }: ToolCall): [status: number, bo
   return [200, `Refunded $${order.dollars}.`];
 }
 
-/** Gives the URL of the tools. */
-export async function openShop(signingSecret: string): Promise<string> {
+export async function openShop(signingSecret: string): Promise<{ url: string; close(): void }> {
   const signatures = new Webhook(signingSecret);
   const server = createServer(async (request, response) => {
     try {
@@ -42,6 +41,6 @@ export async function openShop(signingSecret: string): Promise<string> {
       response.writeHead(400).end(String(error));
     }
   });
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close: () => server.close() };
 }

@@ -7,7 +7,7 @@ const { HOLDFAST_URL = 'http://127.0.0.1:7700', HOLDFAST_API_KEY = '', HOLDFAST_
 if (!HOLDFAST_SIGNING_SECRET) throw new Error('Set HOLDFAST_SIGNING_SECRET to the secret that the service has.');
 
 const holdfast = new Holdfast({ url: HOLDFAST_URL, apiKey: HOLDFAST_API_KEY, owner: 'customer-1' });
-const url = await openShop(HOLDFAST_SIGNING_SECRET);
+const shop = await openShop(HOLDFAST_SIGNING_SECRET);
 
 const { id } = await holdfast.submit({
   input: process.argv[2] ?? 'My teapot arrived broken. Can I have my money back?',
@@ -18,7 +18,7 @@ const { id } = await holdfast.submit({
       name: 'list_orders',
       description: "Lists the customer's orders.",
       parameters: { type: 'object', properties: {} },
-      url,
+      url: shop.url,
       repeatable: true,
     },
     {
@@ -26,7 +26,7 @@ const { id } = await holdfast.submit({
       name: 'refund',
       description: 'Refunds an order in full.',
       parameters: { type: 'object', properties: { order: { type: 'string' } }, required: ['order'] },
-      url,
+      url: shop.url,
     },
   ],
   permissions: { '*': 'deny', list_orders: 'allow', refund: 'ask' },
@@ -41,6 +41,7 @@ while (task.decisions[0]) {
   task = await holdfast.wait(id);
 }
 terminal.close();
+shop.close();
 
 console.log(task.output ?? task.error?.message);
 if (task.phase !== 'COMPLETED') process.exitCode = 1;
