@@ -19,6 +19,12 @@ const shows = (chat, line) => until(() => chat.outline.includes(line), `the chat
 const said = (id, text) => ({ id, role: 'user', parts: [{ type: 'text', text }] });
 const post = (body, headers = {}) => stack.request('POST', '/v1/chat', body, headers);
 
+async function imagePart(side) {
+  const red = sharp({ create: { width: side, height: side, channels: 3, background: 'red' } });
+  const url = `data:image/png;base64,${(await red.png().toBuffer()).toString('base64')}`;
+  return { type: 'file', mediaType: 'image/png', url };
+}
+
 /** A reply that stops between its two halves until the test says. */
 function halting(first, second) {
   const { opened, open } = gate();
@@ -66,13 +72,12 @@ describe.concurrent('a chat', () => {
   });
 
   test('shows the model an image, and gives it back after a reload', async () => {
-    const red = sharp({ create: { width: 8, height: 8, channels: 3, background: 'red' } });
-    const url = `data:image/png;base64,${(await red.png().toBuffer()).toString('base64')}`;
+    const file = await imagePart(8);
     const { input, requests } = model.add('Red.');
     const chat = newChat();
-    await chat.sendMessage({ text: input, files: [{ type: 'file', mediaType: 'image/png', url }] });
+    await chat.sendMessage({ text: input, files: [file] });
     await rests(chat);
-    expect(requests[0].body.messages.at(-1).content).toContainEqual({ type: 'image_url', image_url: { url } });
+    expect(requests[0].body.messages.at(-1).content).toContainEqual({ type: 'image_url', image_url: { url: file.url } });
   });
 
   test('asks for approvals one after another, also across a reload', async () => {
@@ -254,6 +259,17 @@ describe.concurrent('a chat', () => {
     expect(requests).toHaveLength(2);
     expect((await post(body, { ...ann, 'Idempotency-Key': 'k' })).status).toBe(409);
     expect((await post(body, { 'Holdfast-Owner': 'bob' })).status).toBe(404);
+  });
+
+  test('gives one answer to copies of its first request that arrive together', async () => {
+    const { input, requests } = model.add('Once.', 'Twice.');
+    // Shrinking the image keeps each copy busy between finding no task and making one.
+    const message = said('m1', input);
+    const parts = [...message.parts, await imagePart(2500)];
+    const body = { id: 'doubled', messages: [{ ...message, parts }] };
+    const answers = await Promise.all([post(body), post(body), post(body)]);
+    expect(answers.map((answer) => answer.body)).toEqual(Array(3).fill(expect.stringContaining('Once.')));
+    expect(requests).toHaveLength(1);
   });
 
   test.for([

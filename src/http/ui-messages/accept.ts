@@ -20,14 +20,10 @@ import { type CallPart, type ChatRequest, isCall, knownParts, type SentMessage }
 type Write = (db: Db, task: TaskRecord) => Promise<Written>;
 
 export async function acceptUserMessage(call: Call<ChatRequest>, message: SentMessage): Promise<void> {
-  const { services, body, owner } = call;
+  const { body } = call;
   const input = inputOf(message);
   const inputId = inputIdFor(message.id);
-  if (!(await findTask(services.database.pool, body.id))) {
-    refuseUnknownHistory(body);
-    await commit(call, await prepareTask(services, { ...body, input }, owner, inputId));
-    return;
-  }
+  if (await makeTaskIfNew(call, input, inputId)) return;
   const submitted = await submission(input, inputId);
   const start: Write = (db, task) => acceptMessage(db, task, submitted);
   const isRedo = body.trigger === 'regenerate-message' || body.messageId === message.id;
@@ -45,6 +41,20 @@ export async function acceptUserMessage(call: Call<ChatRequest>, message: SentMe
     const stop: Write[] = turn && !turn.ending ? [(db, task) => acceptCancel(db, task, newId('cancel'))] : [];
     return inOrder(db, task, [...stop, (db, task) => acceptSteer(db, task, submitted)]);
   });
+}
+
+/** False if the task exists, also when a copy of this request has only just made it. */
+async function makeTaskIfNew(call: Call<ChatRequest>, input: Input, inputId: string): Promise<boolean> {
+  const { services, body, owner } = call;
+  if (await findTask(services.database.pool, body.id)) return false;
+  refuseUnknownHistory(body);
+  try {
+    await commit(call, await prepareTask(services, { ...body, input }, owner, inputId));
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal && error.code === 'task_exists') return false;
+    throw error;
+  }
 }
 
 /** The SDK answers approvals and tool calls by sending the assistant's message back with the answers in it. */
