@@ -58,7 +58,10 @@ export async function demo(): Promise<void> {
 async function show(client: Holdfast, stack: LocalStack, kills: Kill[], interrupted: AbortSignal): Promise<Finding[]> {
   console.log(`\n${paint('bold', `> ${REQUEST}`)}`);
   const { id } = await client.submit({ input: REQUEST }, { signal: interrupted });
-  const signal = AbortSignal.any([interrupted, AbortSignal.timeout(PATIENCE_MS)]);
+  // Node 20 collects an AbortSignal.timeout that only AbortSignal.any refers to, and then it never fires.
+  const overdue = new AbortController();
+  setTimeout(() => overdue.abort(), PATIENCE_MS).unref();
+  const signal = AbortSignal.any([interrupted, overdue.signal]);
   try {
     const transcribe = transcriber();
     let turns: Turn[] = [];
