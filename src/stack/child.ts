@@ -3,6 +3,9 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HoldfastError } from '../domain/errors.ts';
 
+/** Takes a line of progress for the user. */
+export type Report = (line: string) => void;
+
 /** How to run one of the stack's processes. */
 export interface Launch {
   name: string;
@@ -42,14 +45,14 @@ export const describeExit = ({ code, signal }: Exit): string => (signal ? `kille
 export class Child {
   readonly ready: Promise<void>;
   readonly exited: Promise<Exit>;
-  private readonly launch: Launch;
-  private readonly process: ChildProcess;
-  private complaint = '';
+  readonly #launch: Launch;
+  readonly #process: ChildProcess;
+  #complaint = '';
 
   constructor(launch: Launch, onLine: (line: string) => void) {
     const { command, env, cwd, readyLine } = launch;
     const [program = '', ...args] = command;
-    this.launch = launch;
+    this.#launch = launch;
     launch.beforeEachStart?.();
     // In a group of its own, Ctrl-C does not reach it, and the servers can be stopped after their clients.
     const child = spawn(program, args, {
@@ -58,12 +61,12 @@ export class Child {
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', readyLine ? 'ignore' : 'ipc'],
     });
-    this.process = child;
+    this.#process = child;
 
     this.exited = new Promise((resolve) => {
       child.once('exit', (code, signal) => resolve({ code, signal }));
       child.on('error', ({ message }) => {
-        this.complaint = message;
+        this.#complaint = message;
         resolve({ code: 127, signal: null });
       });
     });
@@ -73,11 +76,11 @@ export class Child {
       for (const input of [child.stdout, child.stderr].filter((stream) => stream !== null)) {
         createInterface({ input }).on('line', (line) => {
           if (readyLine?.test(line)) resolve();
-          if (/^(holdfast|unshare|setpriv):|FATAL|PANIC|Error\b.*:/.test(line)) this.complaint = line;
+          if (/^(holdfast|unshare|setpriv):|FATAL|PANIC|Error\b.*:/.test(line)) this.#complaint = line;
           onLine(line);
         });
       }
-      this.exited.then((exit) => sleep(LAST_WORDS_MS, exit)).then((exit) => reject(this.failure(exit)));
+      this.exited.then((exit) => sleep(LAST_WORDS_MS, exit)).then((exit) => reject(this.#failure(exit)));
     });
     // A failure is for those who wait for it.
     this.ready.then(launch.onceReady, () => {});
@@ -85,24 +88,24 @@ export class Child {
 
   /** 0 when it could not be started. */
   get pid(): number {
-    return this.process.pid ?? 0;
+    return this.#process.pid ?? 0;
   }
 
   /** Does nothing once it has exited, so no stranger with the same pid is hit. */
   kill(signal: NodeJS.Signals = 'SIGKILL'): void {
-    if (this.pid) this.process.kill(signal);
+    if (this.pid) this.#process.kill(signal);
   }
 
   async stop(): Promise<void> {
-    const deadline = setTimeout(() => this.kill('SIGKILL'), this.launch.graceMs);
-    this.kill(this.launch.stopSignal);
+    const deadline = setTimeout(() => this.kill('SIGKILL'), this.#launch.graceMs);
+    this.kill(this.#launch.stopSignal);
     await this.exited;
     clearTimeout(deadline);
   }
 
-  private failure(exit: Exit): HoldfastError {
-    const cause = this.complaint.replace(/^holdfast: /, '') || describeExit(exit);
-    return new HoldfastError('start_failed', `${this.launch.name} did not start: ${cause}`);
+  #failure(exit: Exit): HoldfastError {
+    const cause = this.#complaint.replace(/^holdfast: /, '') || describeExit(exit);
+    return new HoldfastError('start_failed', `${this.#launch.name} did not start: ${cause}`);
   }
 }
 

@@ -46,8 +46,8 @@ export class DataFolder {
   /** Made at the first start. */
   secrets(): Secrets {
     return (
-      this.read<Secrets>('secrets.json') ??
-      this.save('secrets.json', {
+      this.#read<Secrets>('secrets.json') ??
+      this.#save('secrets.json', {
         apiKey: `hf_${randomBytes(24).toString('hex')}`,
         signingSecret: `whsec_${randomBytes(32).toString('base64')}`,
         postgresPassword: randomBytes(24).toString('hex'),
@@ -57,11 +57,11 @@ export class DataFolder {
 
   /** Kept so that links and scripts still work after a restart. */
   get ports(): Ports {
-    return this.read<Ports>('ports.json') ?? {};
+    return this.#read<Ports>('ports.json') ?? {};
   }
 
   set ports(ports: Ports) {
-    this.save('ports.json', ports);
+    this.#save('ports.json', ports);
   }
 
   /** Appends lines to `logs/<name>.log`, keeping one older file. */
@@ -81,7 +81,7 @@ export class DataFolder {
     };
   }
 
-  private read<T>(name: string): T | undefined {
+  #read<T>(name: string): T | undefined {
     const path = join(this.servers, name);
     const text = readIfPresent(path);
     try {
@@ -91,7 +91,7 @@ export class DataFolder {
     }
   }
 
-  private save<T>(name: string, value: T): T {
+  #save<T>(name: string, value: T): T {
     const path = join(this.servers, name);
     writeFileSync(`${path}.new`, JSON.stringify(value, null, 2), { mode: 0o600, flush: true });
     renameSync(`${path}.new`, path);

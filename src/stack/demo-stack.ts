@@ -3,9 +3,9 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { loadSettings } from '../runtime/settings.ts';
+import type { Report } from './child.ts';
 import { LocalStack } from './local-stack.ts';
 import { reservePort } from './ports.ts';
-import type { Report } from './programs.ts';
 import type { Script } from './scripted-model.ts';
 
 const USERS_SETTINGS = /^(HOLDFAST_|OPENAI_|TEMPORAL_|DATABASE_URL$|PG[A-Z])/;

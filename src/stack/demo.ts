@@ -1,5 +1,6 @@
 // `holdfast demo`: runs one task on a stack of its own, kills its worker twice, and reports what it measured.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { styleText } from 'node:util';
 import { fold, Holdfast } from '../client/index.ts';
 import { HoldfastError } from '../domain/errors.ts';
 import type { StreamEvent } from '../domain/events.ts';
@@ -9,7 +10,6 @@ import { onShutdown } from '../runtime/shutdown.ts';
 import { throwAwayStack } from './demo-stack.ts';
 import { examine, FIRST_HALF, type Finding, migrationScript, REQUEST } from './demo-task.ts';
 import type { LocalStack } from './local-stack.ts';
-import { paint } from './paint.ts';
 
 const MOMENTS = ['during the command', 'in mid-answer'] as const;
 const PATIENCE_MS = 60_000;
@@ -27,10 +27,10 @@ export async function demo(): Promise<void> {
   const kills: Kill[] = [];
   const interrupted = new AbortController();
   const script = migrationScript(() => kills.length === MOMENTS.length);
-  const reportInstalls = (line: string) => /install/i.test(line) && console.log(paint('dim', line));
+  const reportInstalls = (line: string) => /install/i.test(line) && console.log(styleText('dim', line));
 
   const showing = (async () => {
-    console.log(paint('dim', 'Starting Temporal, Postgres, the API and two workers. Only the model is scripted.'));
+    console.log(styleText('dim', 'Starting Temporal, Postgres, the API and two workers. Only the model is scripted.'));
     const { stack, starting, discard } = await throwAwayStack(script, reportInstalls);
     try {
       const aborted = new Promise<never>((_, reject) => interrupted.signal.addEventListener('abort', reject));
@@ -52,11 +52,13 @@ export async function demo(): Promise<void> {
   });
   if (findings.some(({ holds }) => !holds)) throw new HoldfastError('demo_failed', 'The promise was broken.');
   console.log(`\nNothing was lost, and nothing ran twice. That took ${process.uptime().toFixed(1)} s.`);
-  console.log(`To run tasks of your own: ${paint('bold', 'holdfast up')}, or in a clone ${paint('bold', 'npm start')}`);
+  console.log(
+    `To run tasks of your own: ${styleText('bold', 'holdfast up')}, or in a clone ${styleText('bold', 'npm start')}`,
+  );
 }
 
 async function show(client: Holdfast, stack: LocalStack, kills: Kill[], interrupted: AbortSignal): Promise<Finding[]> {
-  console.log(`\n${paint('bold', `> ${REQUEST}`)}`);
+  console.log(`\n${styleText('bold', `> ${REQUEST}`)}`);
   const { id } = await client.submit({ input: REQUEST }, { signal: interrupted });
   // Node 20 collects an AbortSignal.timeout that only AbortSignal.any refers to, and then it never fires.
   const overdue = new AbortController();
@@ -99,7 +101,9 @@ async function killWorker(client: Holdfast, stack: LocalStack, moment: string, s
     if (!victim || workers.length < 2) continue;
     const at = Date.now();
     victim.kill('SIGKILL');
-    console.log(paint('red', `${moment === MOMENTS[1] ? '\n' : ''}\n  kill -9 ${victim.pid}, the worker, ${moment}`));
+    console.log(
+      styleText('red', `${moment === MOMENTS[1] ? '\n' : ''}\n  kill -9 ${victim.pid}, the worker, ${moment}`),
+    );
     return { at };
   }
 }
@@ -128,7 +132,7 @@ function noteResumption(event: StreamEvent, kill: Kill | undefined): void {
   kill.resumedAfterMs = Date.parse(event.at) - kill.at;
   const action =
     event.type === 'tool.started' ? 'attached to the command\n' : 'withdrew the half answer and asked again';
-  console.log(paint('green', `  ${kill.resumedAfterMs} ms later, worker ${parseInt(event.worker, 10)} ${action}`));
+  console.log(styleText('green', `  ${kill.resumedAfterMs} ms later, worker ${parseInt(event.worker, 10)} ${action}`));
 }
 
 async function report(client: Holdfast, task: Task, watched: Turn[], kills: Kill[]): Promise<Finding[]> {
@@ -143,7 +147,9 @@ async function report(client: Holdfast, task: Task, watched: Turn[], kills: Kill
   const findings = [...resumptions, ...(await examine(client, task, watched))];
   console.log('\n');
   for (const { label, found, holds } of findings) {
-    console.log(`  ${holds ? paint('green', '✓') : paint('red', '✗')} ${label.padEnd(27)}${paint('bold', found)}`);
+    console.log(
+      `  ${holds ? styleText('green', '✓') : styleText('red', '✗')} ${label.padEnd(27)}${styleText('bold', found)}`,
+    );
   }
   return findings;
 }

@@ -5,13 +5,13 @@ import { DEFAULT_PORT, localUrl } from '../runtime/environment.ts';
 import { announceApi } from '../runtime/local-api.ts';
 import { portTaken } from '../runtime/main.ts';
 import type { Settings } from '../runtime/settings.ts';
-import type { Launch } from './child.ts';
+import type { Launch, Report } from './child.ts';
 import { DataFolder, type Ports } from './data-folder.ts';
 import { demoScript } from './demo-model.ts';
 import { endLeftovers, noteProcess } from './leftovers.ts';
 import { isFree, reservePort } from './ports.ts';
 import { postgresUrl, preparePostgres } from './postgres.ts';
-import { provideSandboxPrograms, type Report } from './programs.ts';
+import { provideSandboxPrograms } from './programs.ts';
 import { roleLaunch } from './roles.ts';
 import { type Script, startScriptedModel } from './scripted-model.ts';
 import { Service } from './service.ts';
@@ -58,20 +58,20 @@ interface Starting {
 export class LocalStack {
   readonly servers: Service[] = [];
   readonly roles: Service[] = [];
-  private readonly settings: Settings;
-  private readonly options: Options;
-  private readonly report: Report;
-  private readonly folder: DataFolder;
-  private readonly cleanUps: (() => unknown)[] = [];
-  private stopped: Promise<void> | undefined;
+  readonly #settings: Settings;
+  readonly #options: Options;
+  readonly #report: Report;
+  readonly #folder: DataFolder;
+  readonly #cleanUps: (() => unknown)[] = [];
+  #stopped: Promise<void> | undefined;
 
   /** Locks the data folder. */
   constructor(settings: Settings, options: Options = {}) {
-    this.settings = settings;
-    this.options = options;
-    this.report = options.report ?? (() => {});
-    this.folder = new DataFolder(settings.dataDir);
-    this.cleanUps.push(this.folder.unlock);
+    this.#settings = settings;
+    this.#options = options;
+    this.#report = options.report ?? (() => {});
+    this.#folder = new DataFolder(settings.dataDir);
+    this.#cleanUps.push(this.#folder.unlock);
   }
 
   /** Each one's `child` is its current process: kill that, and another takes its place. */
@@ -82,7 +82,7 @@ export class LocalStack {
   /** Resolves when everything is ready. If anything fails, what was started is stopped. */
   async start(): Promise<Addresses> {
     try {
-      return await this.startEverything();
+      return await this.#startEverything();
     } catch (error) {
       await this.stop();
       throw error;
@@ -90,22 +90,23 @@ export class LocalStack {
   }
 
   stop(): Promise<void> {
-    this.stopped ??= this.stopEverything();
-    return this.stopped;
+    this.#stopped ??= this.#stopEverything();
+    return this.#stopped;
   }
 
-  private async startEverything(): Promise<Addresses> {
-    const { settings, folder } = this;
+  async #startEverything(): Promise<Addresses> {
+    const settings = this.#settings;
+    const folder = this.#folder;
     await endLeftovers(folder.pids);
     if (!(await isFree(settings.port, settings.host))) throw portTaken(settings.port);
     const secrets = folder.secrets();
     const apiKey = settings.apiKey ?? secrets.apiKey;
 
     const [postgres, temporal, model] = await Promise.all([
-      this.startPostgres(secrets.postgresPassword),
-      this.startTemporal(),
-      this.startModel(),
-      settings.sandbox === 'auto' && provideSandboxPrograms(this.report),
+      this.#startPostgres(secrets.postgresPassword),
+      this.#startTemporal(),
+      this.#startModel(),
+      settings.sandbox === 'auto' && provideSandboxPrograms(this.#report),
     ]);
     const env: Env = {
       ...process.env,
@@ -117,15 +118,15 @@ export class LocalStack {
       ...postgres.env,
       ...temporal.env,
       ...model,
-      ...this.options.env,
+      ...this.#options.env,
     };
     // The API and the workers load while Temporal does. Postgres is quick, unless it has a crash to recover from,
     // which can take longer than they would wait.
     await postgres.ready;
-    await Promise.all([temporal.ready, this.startRoles(env)]);
+    await Promise.all([temporal.ready, this.#startRoles(env)]);
 
     const url = localUrl(settings.host, settings.port);
-    this.cleanUps.push(announceApi(settings.dataDir, { url, apiKey }));
+    this.#cleanUps.push(announceApi(settings.dataDir, { url, apiKey }));
     return {
       url,
       apiKey,
@@ -136,75 +137,75 @@ export class LocalStack {
     };
   }
 
-  private async startPostgres(password: string): Promise<Starting> {
-    if (this.settings.databaseUrl) return { env: { DATABASE_URL: this.settings.databaseUrl } };
-    const place = { folder: this.folder.servers, port: await this.portFor('postgres'), password };
-    const launch = await preparePostgres(place, this.report);
-    return { env: { DATABASE_URL: postgresUrl(place) }, ready: this.supervise(this.servers, launch) };
+  async #startPostgres(password: string): Promise<Starting> {
+    if (this.#settings.databaseUrl) return { env: { DATABASE_URL: this.#settings.databaseUrl } };
+    const place = { folder: this.#folder.servers, port: await this.#portFor('postgres'), password };
+    const launch = await preparePostgres(place, this.#report);
+    return { env: { DATABASE_URL: postgresUrl(place) }, ready: this.#supervise(this.servers, launch) };
   }
 
-  private async startTemporal(): Promise<Starting> {
+  async #startTemporal(): Promise<Starting> {
     if (hasExternalTemporal()) return { env: {} };
-    const [port, uiPort] = await Promise.all([this.portFor('temporal'), this.portFor('temporalUi')]);
-    const place = { folder: this.folder.servers, port, uiPort };
-    const ready = this.supervise(this.servers, await prepareTemporal(place, this.report));
+    const [port, uiPort] = await Promise.all([this.#portFor('temporal'), this.#portFor('temporalUi')]);
+    const place = { folder: this.#folder.servers, port, uiPort };
+    const ready = this.#supervise(this.servers, await prepareTemporal(place, this.#report));
     ready
       .then(
-        () => extendRetention(place, this.report),
+        () => extendRetention(place, this.#report),
         () => {},
       )
-      .catch((error) => this.stopped || this.report(`Temporal keeps histories for only a day: ${messageOf(error)}`));
-    const ui = this.settings.temporalUiUrl ?? temporalUiUrl(place);
+      .catch((error) => this.#stopped || this.#report(`Temporal keeps histories for only a day: ${messageOf(error)}`));
+    const ui = this.#settings.temporalUiUrl ?? temporalUiUrl(place);
     return { env: { ...temporalClientEnv(temporalAddress(place)), HOLDFAST_TEMPORAL_UI: ui }, ready };
   }
 
-  private async startModel(): Promise<Env> {
-    const script = this.options.script ?? (this.settings.config.default_model ? undefined : demoScript);
+  async #startModel(): Promise<Env> {
+    const script = this.#options.script ?? (this.#settings.config.default_model ? undefined : demoScript);
     if (!script) return {};
     const model = await startScriptedModel(script);
-    this.cleanUps.push(model.close);
+    this.#cleanUps.push(model.close);
     return { OPENAI_BASE_URL: model.url, OPENAI_API_KEY: '', HOLDFAST_MODEL: DEMO_MODEL };
   }
 
-  private async startRoles(env: Env): Promise<void> {
+  async #startRoles(env: Env): Promise<void> {
     // They would all want the one port, and need no probe: their parent watches them.
-    const workers = Array.from({ length: this.settings.workers }, (_, i) =>
+    const workers = Array.from({ length: this.#settings.workers }, (_, i) =>
       roleLaunch('worker', `worker-${i + 1}`, { ...env, HOLDFAST_WORKER_PORT: '' }),
     );
     const launches = [roleLaunch('api', 'api', env), ...workers];
-    await Promise.all(launches.map((launch) => this.supervise(this.roles, launch, this.options.onLog)));
+    await Promise.all(launches.map((launch) => this.#supervise(this.roles, launch, this.#options.onLog)));
   }
 
-  private async portFor(name: keyof Ports): Promise<number> {
-    const usual = this.settings.port === DEFAULT_PORT ? USUAL_PORTS[name] : undefined;
-    const { port, release } = await reservePort(usual ?? this.folder.ports[name]);
-    this.cleanUps.push(release);
-    this.folder.ports = { ...this.folder.ports, [name]: port };
+  async #portFor(name: keyof Ports): Promise<number> {
+    const usual = this.#settings.port === DEFAULT_PORT ? USUAL_PORTS[name] : undefined;
+    const { port, release } = await reservePort(usual ?? this.#folder.ports[name]);
+    this.#cleanUps.push(release);
+    this.#folder.ports = { ...this.#folder.ports, [name]: port };
     return port;
   }
 
-  private supervise(group: Service[], launch: Launch, onLog?: Options['onLog']): Promise<void> {
-    if (this.stopped) throw new Error('The stack was stopped while it was starting');
+  #supervise(group: Service[], launch: Launch, onLog?: Options['onLog']): Promise<void> {
+    if (this.#stopped) throw new Error('The stack was stopped while it was starting');
     const { name } = launch;
-    const writeLog = this.folder.logWriter(name);
+    const writeLog = this.#folder.logWriter(name);
     const service = new Service(launch, {
-      report: this.report,
-      onStart: (pid) => noteProcess(this.folder.pids, name, pid),
+      report: this.#report,
+      onStart: (pid) => noteProcess(this.#folder.pids, name, pid),
       onLine(line) {
         writeLog(line);
         onLog?.(name, line);
       },
     });
     group.push(service);
-    const ready = service.start().then(() => this.report(`Started ${name}`));
+    const ready = service.start().then(() => this.#report(`Started ${name}`));
     // It may fail before the other servers are far enough along for anyone to be waiting.
     ready.catch(() => {});
     return ready;
   }
 
   /** Workers hand their tasks back through the servers, so those go last. */
-  private async stopEverything(): Promise<void> {
+  async #stopEverything(): Promise<void> {
     for (const group of [this.roles, this.servers]) await Promise.all(group.map((service) => service.stop()));
-    for (const cleanUp of this.cleanUps.toReversed()) await cleanUp();
+    for (const cleanUp of this.#cleanUps.toReversed()) await cleanUp();
   }
 }

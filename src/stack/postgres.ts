@@ -2,10 +2,11 @@ import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { HoldfastError, messageOf } from '../domain/errors.ts';
 import { readIfPresent } from '../runtime/files.ts';
-import { type Launch, tethered } from './child.ts';
+import { type Launch, type Report, tethered } from './child.ts';
 import { flagsOf } from './compose.ts';
+import { run } from './executables.ts';
 import { LOOPBACK } from './ports.ts';
-import { findPostgres, type Report, run } from './programs.ts';
+import { findPostgres } from './programs.ts';
 
 const USER = 'holdfast';
 const isRoot = process.getuid?.() === 0;

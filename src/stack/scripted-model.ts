@@ -144,24 +144,24 @@ function drained(response: ServerResponse): Promise<void> {
 }
 
 class ChunkEncoder {
-  private calls = 0;
-  private finish?: string;
-  private raw = false;
+  #calls = 0;
+  #finish?: string;
+  #raw = false;
 
   encode(piece: Piece): string | Uint8Array {
     if (typeof piece === 'string') return choice({ content: piece });
     if (piece.raw !== undefined) {
-      this.raw = true;
+      this.#raw = true;
       return piece.raw;
     }
     const { reasoning, text, calls = [], usage, finish } = piece;
-    this.finish = finish ?? this.finish;
+    this.#finish = finish ?? this.#finish;
     let frames = '';
     if (reasoning) frames += choice({ reasoning_content: reasoning });
     if (text) frames += choice({ content: text });
     for (const { id = newId('call'), name, arguments: given = {} } of calls) {
       const call = { name, arguments: typeof given === 'string' ? given : JSON.stringify(given) };
-      frames += choice({ tool_calls: [{ index: this.calls++, id, type: 'function', function: call }] });
+      frames += choice({ tool_calls: [{ index: this.#calls++, id, type: 'function', function: call }] });
     }
     if (usage) {
       const details = { cached_tokens: usage.cached ?? 0 };
@@ -172,7 +172,7 @@ class ChunkEncoder {
   }
 
   ending(): string {
-    return this.raw ? '' : `${choice({}, this.finish ?? (this.calls > 0 ? 'tool_calls' : 'stop'))}data: [DONE]\n\n`;
+    return this.#raw ? '' : `${choice({}, this.#finish ?? (this.#calls > 0 ? 'tool_calls' : 'stop'))}data: [DONE]\n\n`;
   }
 }
 

@@ -1,9 +1,10 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Launch, tethered } from './child.ts';
+import { type Launch, type Report, tethered } from './child.ts';
 import { flagsOf } from './compose.ts';
+import { run } from './executables.ts';
 import { LOOPBACK } from './ports.ts';
-import { findTemporal, type Report, run } from './programs.ts';
+import { findTemporal } from './programs.ts';
 
 const RETENTION = '30d';
 

@@ -1,14 +1,15 @@
 // `holdfast up`: runs the local stack and tells the user about it.
+
+import { styleText } from 'node:util';
 import { badSetting } from '../runtime/environment.ts';
 import { loadSettings, type Settings } from '../runtime/settings.ts';
 import { onShutdown } from '../runtime/shutdown.ts';
 import { type Addresses, LocalStack } from './local-stack.ts';
-import { paint } from './paint.ts';
 
 /** For this long, warnings are taken to be about servers that are still starting. */
 const QUIET_START_MS = 8000;
 
-const progress = (line: string): void => console.log(paint('dim', line));
+const progress = (line: string): void => console.log(styleText('dim', line));
 
 /** The gist of a log line that a person should see. */
 function troubleIn(line: string): string | undefined {
@@ -34,7 +35,7 @@ function welcome({ url, apiKey, logs, temporalAddress, temporalUiUrl }: Addresse
   const hidden = settings.apiKey !== undefined && !process.stdout.isTTY;
   const demo = 'demo, a script. For a real one, set OPENAI_API_KEY (or OPENAI_BASE_URL) and HOLDFAST_MODEL.';
   const rows = {
-    Console: paint('bold', hidden ? url : `${url}/#key=${encodeURIComponent(apiKey)}`),
+    Console: styleText('bold', hidden ? url : `${url}/#key=${encodeURIComponent(apiKey)}`),
     API: `${url}/v1`,
     Temporal: [temporalUiUrl, temporalAddress && `(gRPC ${temporalAddress})`].filter(Boolean).join(' '),
     Model: settings.config.default_model ?? demo,
@@ -42,7 +43,7 @@ function welcome({ url, apiKey, logs, temporalAddress, temporalUiUrl }: Addresse
   };
   const table = Object.entries(rows).map(([label, value]) => `  ${label.padEnd(10)}${value}`);
   return `
-${paint('bold', `Holdfast is ready (${process.uptime().toFixed(1)} s).`)} Ctrl-C stops it.
+${styleText('bold', `Holdfast is ready (${process.uptime().toFixed(1)} s).`)} Ctrl-C stops it.
 
 ${table.join('\n')}
 

@@ -2,28 +2,28 @@ import { useLayoutEffect, useState } from 'preact/hooks';
 
 /** A value that lives outside the component tree. */
 export class Store<T> {
-  private readonly listeners = new Set<(value: T) => void>();
-  private current: T;
+  readonly #listeners = new Set<(value: T) => void>();
+  #current: T;
 
   constructor(initial: T) {
-    this.current = initial;
+    this.#current = initial;
   }
 
   get value(): T {
-    return this.current;
+    return this.#current;
   }
 
   set(value: T): void {
-    if (value === this.current) return;
-    this.current = value;
-    for (const listener of this.listeners) listener(value);
+    if (value === this.#current) return;
+    this.#current = value;
+    for (const listener of this.#listeners) listener(value);
   }
 
   /** Calls the listener now and after each change. */
   watch(listener: (value: T) => void): () => void {
-    listener(this.current);
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
+    listener(this.#current);
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 }
 
