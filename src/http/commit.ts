@@ -1,5 +1,6 @@
 // Every request that changes a task: one transaction, at most once per Idempotency-Key, then its errands.
 import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../domain/errors.ts';
 import type { TaskRecord } from '../domain/task-record.ts';
 import type { Task } from '../domain/views.ts';
@@ -41,13 +42,7 @@ export function startErrands(
   due: StoredErrand[],
   patienceMs = ERRAND_PATIENCE_MS,
 ): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, patienceMs);
-    void errands.run(due).then(() => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
+  return Promise.race([errands.run(due), sleep(patienceMs, undefined, { ref: false })]);
 }
 
 function idempotencyKeyOf({ request, owner, body }: Call): IdempotencyKey | undefined {

@@ -26,8 +26,10 @@ export async function takeSnapshot(
   return { record, snapshot: { type: 'snapshot', seq: record.seq, task, turns, resume_turn: resumeTurnOf(turns) } };
 }
 
-/** Batches of what comes after `cursor`, until the task is deleted or `signal` fires. Nothing is read ahead.
- * `taskChanged` says that the reader's own copy of the task may be out of date. */
+/**
+ * Batches of what comes after `cursor`, until the task is deleted or `signal` fires. Nothing is read ahead.
+ * `taskChanged` says that the reader's own copy of the task may be out of date.
+ */
 export async function* follow(
   services: Services,
   task: TaskRecord,

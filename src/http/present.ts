@@ -10,7 +10,7 @@ export function present({ dataDir, temporalUiUrl, workflows }: Services, record:
   if (task.workspace && workspace?.mode === 'server') task.workspace.path = workspaceFolder(dataDir, workspace);
   if (temporalUiUrl) {
     const namespace = encodeURIComponent(workflows.namespace);
-    task.temporal_url = `${temporalUiUrl.replace(/\/$/, '')}/namespaces/${namespace}/workflows/${task.id}`;
+    task.temporal_url = `${temporalUiUrl}/namespaces/${namespace}/workflows/${task.id}`;
   }
   return task;
 }

@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { messageOf } from '../domain/errors.ts';
 import { captureAfresh, EMPTY_SNAPSHOT, hasFiles, type Snapshot } from './capture.ts';
 import { removeTree, requireWorkspace } from './folders.ts';
+import { joinStore, leaveStore, type Store } from './object-store.ts';
 import { makeRepository } from './repository.ts';
-import { joinStore, leaveStore, type Store } from './store.ts';
 import { ifPresent } from './system.ts';
 
 /** That of an empty workspace has no store. */

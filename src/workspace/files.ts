@@ -43,14 +43,15 @@ export const putFile = (root: string, path: string, content: Readable): Promise<
     }
   });
 
+export const uploadTooLarge = (): Refusal =>
+  new Refusal(413, 'upload_too_large', `A file may have at most ${MAX_UPLOAD_BYTES} bytes. Split it.`);
+
 async function* bounded(content: Readable): AsyncGenerator<Buffer> {
   let bytes = 0;
   // The sender's connection stays open, so that it can be told of a refusal.
   for await (const chunk of content.iterator({ destroyOnReturn: false })) {
     bytes += chunk.length;
-    if (bytes > MAX_UPLOAD_BYTES) {
-      throw new Refusal(413, 'upload_too_large', `A file may be ${MAX_UPLOAD_BYTES} bytes at most. Split it up.`);
-    }
+    if (bytes > MAX_UPLOAD_BYTES) throw uploadTooLarge();
     yield chunk;
   }
 }

@@ -4,7 +4,7 @@ import { type FSWatcher, watch } from 'node:fs';
 const RECHECK_MS = 500;
 
 /** Wakes a loop when a folder changes or a signal aborts. Nothing is missed between two calls of `next`. */
-export class Changes {
+export class FolderWatch {
   readonly #timer = setInterval(() => this.notice(), RECHECK_MS);
   readonly #signal?: AbortSignal;
   #watcher?: FSWatcher;

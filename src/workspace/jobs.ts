@@ -7,7 +7,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from '
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../domain/errors.ts';
-import { Changes } from './changes.ts';
+import { FolderWatch } from './folder-watch.ts';
 import { digest } from './folders.ts';
 import type { Launch } from './sandbox.ts';
 import { markOf, requireOpen } from './sessions.ts';
@@ -110,7 +110,7 @@ export class Jobs {
   }
 
   async #wait(job: Job, { signal, until }: Wait, command?: Command): Promise<void> {
-    const changes = new Changes(job.folder, signal);
+    const changes = new FolderWatch(job.folder, signal);
     try {
       let supervisor: Promise<unknown> | undefined;
       for (let spawned = 0; ; await changes.next()) {

@@ -8,9 +8,9 @@ import { text } from 'node:stream/consumers';
 import { Refusal } from '../domain/errors.ts';
 import { tempPrefix } from './files.ts';
 import { readOnly } from './mounts.ts';
+import { objectsOf } from './object-store.ts';
 import { privatePaths } from './private-paths.ts';
 import { findSandbox } from './sandbox.ts';
-import { objectsOf } from './store.ts';
 import { findProgram, ifPresent, isWithin, unless } from './system.ts';
 
 export interface Repository {

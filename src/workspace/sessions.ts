@@ -6,7 +6,7 @@ import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Sandboxing, Session } from '../domain/tools.ts';
 import { answerableTasks, digest, removeTree, sessionFolder, taskFolder } from './folders.ts';
-import { leaveStore } from './store.ts';
+import { leaveStore } from './object-store.ts';
 import { CLOSER } from './supervisor.ts';
 import { findProgram, ifPresent, MACHINE, unless } from './system.ts';
 

@@ -7,7 +7,7 @@ import { FileEntry, page } from '../../domain/views.ts';
 import { getTask } from '../../store/tasks.ts';
 import { markMade, wasMade } from '../../store/workspaces.ts';
 import { diffWorkspace } from '../../workspace/diff.ts';
-import { openEntry, putFile } from '../../workspace/files.ts';
+import { openEntry, putFile, uploadTooLarge } from '../../workspace/files.ts';
 import { makeWorkspace, workspaceFolder } from '../../workspace/folders.ts';
 import { pageOf, paging } from '../paging.ts';
 import { type Call, route } from '../route.ts';
@@ -54,7 +54,7 @@ export const fileRoutes = [
       const { services, request } = call;
       if (Number(request.get('Content-Length')) > MAX_UPLOAD_BYTES) {
         call.response.setHeader('Connection', 'close');
-        throw new Refusal(413, 'upload_too_large', `A file may have at most ${MAX_UPLOAD_BYTES} bytes. Split it.`);
+        throw uploadTooLarge();
       }
       const { workspace, root, exists } = await workspaceOf(call);
       if (!exists) {
