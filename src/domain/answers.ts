@@ -11,14 +11,21 @@ const EXPECTED = {
   client_tool: { fields: ['output', 'error'], shape: 'is a call to your tool: answer with {output} or {error}' },
 };
 
-const questionsOf = (args: Record<string, unknown>) => args.questions as { text: string; multiple?: boolean }[];
+export interface Question {
+  text: string;
+  options?: string[];
+  multiple?: boolean;
+}
+
+/** Of a `question` decision, whose arguments have passed the tool's schema. */
+export const questionsOf = (decision: Decision): Question[] => decision.arguments.questions as Question[];
 
 export function checkAnswer(decision: Decision, answer: DecisionAnswer): void {
   const refuse = (why: string) => new Refusal(400, 'invalid_answer', `Decision "${decision.id}" ${why}.`);
   const { fields, shape } = EXPECTED[decision.kind];
   if (!fields.some((field) => field in answer)) throw refuse(shape);
   if (!('answers' in answer)) return;
-  const questions = questionsOf(decision.arguments);
+  const questions = questionsOf(decision);
   if (answer.answers.length !== questions.length) {
     throw refuse(`needs ${questions.length} in "answers", one for each question, and got ${answer.answers.length}`);
   }
@@ -43,7 +50,7 @@ export function resultOfAnswer(decision: Decision, answer: DecisionAnswer | unde
   if ('output' in answer) {
     return { status: 'ok', output: typeof answer.output === 'string' ? answer.output : JSON.stringify(answer.output) };
   }
-  const pairs = questionsOf(decision.arguments).map(
+  const pairs = questionsOf(decision).map(
     ({ text }, index) => `Q: ${text}\nA: ${[answer.answers[index]].flat().join(', ')}`,
   );
   return { status: 'ok', output: pairs.join('\n\n') };

@@ -4,7 +4,8 @@ import type { Sandboxing, ToolSpec } from './tools.ts';
 export type Verdict =
   | { permission: 'allow' }
   | { permission: 'deny'; reason: string }
-  | { permission: 'ask'; reason: string /** What `remember` would settle. */; permissions: string[] };
+  /** `permissions` are what `remember` would settle. */
+  | { permission: 'ask'; reason: string; permissions: string[] };
 
 const STRICTNESS: Record<Permission, number> = { allow: 0, ask: 1, deny: 2 };
 

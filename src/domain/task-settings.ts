@@ -9,7 +9,8 @@ export interface TaskSettings {
   model: string;
   instructions?: string;
   workspace?: WorkspaceRef & {
-    retry: 'always' | 'resume_only' /** Made for this task and deleted with it. */;
+    retry: 'always' | 'resume_only';
+    /** Made for this task and deleted with it. */
     own: boolean;
   };
   permissions: Permissions;

@@ -37,9 +37,8 @@ export interface FileIntent {
 }
 
 export type Sandboxing =
-  | { mode: 'isolated' /** Why approved network access would run without isolation. */; network_problem?: string }
-  | { mode: 'external' }
-  | { mode: 'none'; reason: string };
+  /** `network_problem` says why approved network access would run without isolation. */
+  { mode: 'isolated'; network_problem?: string } | { mode: 'external' } | { mode: 'none'; reason: string };
 
 export interface WorkspaceRef {
   name: string;

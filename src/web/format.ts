@@ -1,3 +1,4 @@
+import { tokensOf } from '../domain/usage.ts';
 import type { Usage } from '../domain/views.ts';
 
 const wholeNumber = new Intl.NumberFormat('en');
@@ -38,8 +39,7 @@ export function ago(time: string): string {
 
 export const moment = (time: string): string => dateAndTime.format(new Date(time));
 
-export const tokens = (usage: Usage): string =>
-  `${shortNumber.format(usage.input_tokens + usage.output_tokens)} tokens`;
+export const tokens = (usage: Usage): string => `${shortNumber.format(tokensOf(usage))} tokens`;
 
 export const cost = ({ cost_usd }: Usage): string | undefined =>
   cost_usd === undefined ? undefined : dollars.format(cost_usd);

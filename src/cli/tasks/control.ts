@@ -1,7 +1,8 @@
 // The commands that change a task and return at once.
 import { type Decision, type DecisionAnswer, HoldfastError, isActive, type Task } from '../../client/index.ts';
+import { questionsOf } from '../../domain/answers.ts';
 import { headline } from '../../domain/content.ts';
-import { interpret, questionsOf } from '../terminal/decisions.ts';
+import { interpret } from '../terminal/decisions.ts';
 import { harmless, plural, printJson } from '../terminal/text.ts';
 import { apiClient, type CommonFlags, userName } from './api.ts';
 import { servingFolderOf } from './folder.ts';

@@ -1,19 +1,11 @@
 // Shows what a task is waiting for, and reads a person's answer.
 import type { Decision, DecisionAnswer } from '../../client/index.ts';
+import { type Question, questionsOf } from '../../domain/answers.ts';
 import { exact, harmless, paint } from './text.ts';
-
-interface Question {
-  text: string;
-  options?: string[];
-  multiple?: boolean;
-}
 
 export type Ask = (prompt: string) => Promise<string>;
 
 const TITLES = { approval: 'Approval needed', question: 'A question', client_tool: 'A tool call for you to answer' };
-
-/** The workflow has checked these against the tool's schema. */
-export const questionsOf = (decision: Decision): Question[] => decision.arguments.questions as Question[];
 
 /** Nothing is abridged here: a person must see all of what they allow. */
 export function decisionView(decision: Decision): string {

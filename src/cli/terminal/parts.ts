@@ -1,6 +1,7 @@
 // How the pieces of a turn look on a terminal.
 import type { Part, ToolPart, Turn } from '../../client/index.ts';
 import { headline } from '../../domain/content.ts';
+import { SUBJECT_ARGUMENTS } from '../../domain/subjects.ts';
 import { harmless, markdown, outputLines, paint, plural } from './text.ts';
 
 const SHOWN_LINES = 8;
@@ -14,19 +15,6 @@ const MARKS = {
   denied: paint('yellow', '⊘'),
   cancelled: paint('yellow', '⊘'),
   unknown: paint('yellow', '?'),
-};
-
-/** The argument that tells most about a call to a built-in tool. */
-const SUBJECTS: Record<string, string[]> = {
-  shell: ['command'],
-  job: ['action', 'id'],
-  read: ['path'],
-  write: ['path'],
-  edit: ['path'],
-  list: ['path', 'glob'],
-  search: ['pattern', 'path', 'glob'],
-  spawn_agent: ['task'],
-  ask_user: [],
 };
 
 /** These tell the model what the user already has. */
@@ -59,7 +47,7 @@ export function toolHeading(
   verbose: boolean,
 ): string {
   const { name, arguments: args, status, subagent } = call;
-  const keys = Object.hasOwn(SUBJECTS, name) ? SUBJECTS[name] : undefined;
+  const keys = SUBJECT_ARGUMENTS.get(name);
   const subject = keys?.flatMap((key) => args[key] ?? []).join(' ') ?? JSON.stringify(args);
   const shown = verbose ? harmless(subject) : headline(subject, 160);
   const note = subagent ? paint('dim', ` (${subagent})`) : '';

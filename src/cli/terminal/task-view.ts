@@ -1,5 +1,6 @@
 import { isActive, type Phase, type Task } from '../../client/index.ts';
 import { headline } from '../../domain/content.ts';
+import { tokensOf } from '../../domain/usage.ts';
 import { duration, paint, plural } from './text.ts';
 
 const PHASE_COLOURS = {
@@ -20,7 +21,7 @@ const cost = ({ usage }: Task): string =>
 
 /** One line: the phase, and what the task has taken so far. */
 export function statusLine(task: Task): string {
-  const tokens = task.usage.input_tokens + task.usage.output_tokens;
+  const tokens = tokensOf(task.usage);
   const facts = [
     duration(task.elapsed_ms),
     tokens > 0 && plural(tokens, 'token'),

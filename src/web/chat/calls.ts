@@ -1,38 +1,34 @@
 import type { ToolPart } from '../../client/index.ts';
+import type { Question } from '../../domain/answers.ts';
+import { SUBJECT_ARGUMENTS } from '../../domain/subjects.ts';
 import { asText } from '../format.ts';
 import type { IconName } from '../ui/Icon.tsx';
 
 export type Call = Pick<ToolPart, 'name' | 'arguments'>;
 
-interface Question {
-  text: string;
-  options: string[];
-  multiple: boolean;
-}
-
-/** How each built-in tool is introduced, and the arguments that say what it works on. */
-const BUILT_IN = new Map<string, { icon: IconName; verb: string; about: string[] }>([
-  ['shell', { icon: 'terminal', verb: 'Shell', about: ['command'] }],
-  ['job', { icon: 'terminal', verb: 'Job', about: ['action', 'id'] }],
-  ['read', { icon: 'file', verb: 'Read', about: ['path'] }],
-  ['write', { icon: 'pencil', verb: 'Write', about: ['path'] }],
-  ['edit', { icon: 'pencil', verb: 'Edit', about: ['path'] }],
-  ['list', { icon: 'folder', verb: 'List', about: ['path', 'glob'] }],
-  ['search', { icon: 'search', verb: 'Search', about: ['pattern', 'path', 'glob'] }],
-  ['ask_user', { icon: 'person', verb: 'Ask', about: [] }],
-  ['spawn_agent', { icon: 'fork', verb: 'Delegate', about: ['task'] }],
+/** How each built-in tool is introduced. */
+const BUILT_IN = new Map<string, { icon: IconName; verb: string }>([
+  ['shell', { icon: 'terminal', verb: 'Shell' }],
+  ['job', { icon: 'terminal', verb: 'Job' }],
+  ['read', { icon: 'file', verb: 'Read' }],
+  ['write', { icon: 'pencil', verb: 'Write' }],
+  ['edit', { icon: 'pencil', verb: 'Edit' }],
+  ['list', { icon: 'folder', verb: 'List' }],
+  ['search', { icon: 'search', verb: 'Search' }],
+  ['ask_user', { icon: 'person', verb: 'Ask' }],
+  ['spawn_agent', { icon: 'fork', verb: 'Delegate' }],
 ]);
 
 /** `shown` names the arguments that the subject is made of. */
 export function describeCall(call: Call): { icon: IconName; verb: string; subject: string; shown: string[] } {
-  const { icon, verb, about } = BUILT_IN.get(call.name) ?? { icon: 'plug', verb: call.name, about: [] };
-  const shown = about.filter((name) => name in call.arguments);
+  const { icon, verb } = BUILT_IN.get(call.name) ?? { icon: 'plug', verb: call.name };
+  const shown = (SUBJECT_ARGUMENTS.get(call.name) ?? []).filter((name) => name in call.arguments);
   const words = [...shown.map((name) => asText(call.arguments[name])), ...questionsOf(call).map(({ text }) => text)];
   return { icon, verb, subject: words.join(' '), shown };
 }
 
 /** A model's arguments can have any shape. */
-export function questionsOf({ name, arguments: { questions } }: Call): Question[] {
+export function questionsOf({ name, arguments: { questions } }: Call): Required<Question>[] {
   if (name !== 'ask_user' || !Array.isArray(questions)) return [];
   return questions.map((question: Partial<Record<keyof Question, unknown>> | null) => ({
     text: asText(question?.text),
