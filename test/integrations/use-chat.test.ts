@@ -77,7 +77,10 @@ describe.concurrent('a chat', () => {
     const chat = newChat();
     await chat.sendMessage({ text: input, files: [file] });
     await rests(chat);
-    expect(requests[0].body.messages.at(-1).content).toContainEqual({ type: 'image_url', image_url: { url: file.url } });
+    expect(requests[0].body.messages.at(-1).content).toContainEqual({
+      type: 'image_url',
+      image_url: { url: file.url },
+    });
   });
 
   test('asks for approvals one after another, also across a reload', async () => {

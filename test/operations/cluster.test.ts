@@ -20,8 +20,6 @@ const { stack, model, client } = await sceneStack({
 });
 const temporal = temporalClient(stack.temporalAddress, stack.temporalNamespace);
 
-const submit = async (request) => (await stack.request('POST', '/v1/tasks', request)).body;
-
 /** Gives each connection to the next API process in turn. */
 async function startBalancer() {
   let connections = 0;
@@ -47,8 +45,8 @@ test('a rolling restart loses nothing, repeats nothing and breaks no stream', as
   const rest = finish.opened.then(() => 'the end.');
   const answer = () => holding('This is ', rest);
   const command = call('shell', { command: `echo ran >> log; echo started; ${UNTIL_GO}` });
-  const commanding = await Promise.all([1, 2, 3].map(() => submit({ input: model.add(command, answer).input })));
-  const talking = await Promise.all([1, 2, 3].map(() => submit({ input: model.add(answer).input })));
+  const commanding = await Promise.all([1, 2, 3].map(() => client.submit({ input: model.add(command, answer).input })));
+  const talking = await Promise.all([1, 2, 3].map(() => client.submit({ input: model.add(answer).input })));
   const tasks = [...commanding, ...talking];
   const watchers = tasks.map(({ id }) => watch(balanced, id));
   onTestFinished(() => watchers.forEach(({ stop }) => void stop()));
@@ -84,7 +82,7 @@ test('signals sent by hand decide, steer and cancel, in a namespace without sear
     () => holding('Before'),
     () => holding('After'),
   );
-  const { id } = await submit({ input, permissions: { shell: 'ask' } });
+  const { id } = await client.submit({ input, permissions: { shell: 'ask' } });
   const decision = await pendingDecision(client, id);
   expect(await holdfastAttributes(temporal, id)).toEqual({});
 
@@ -98,7 +96,7 @@ test('signals sent by hand decide, steer and cancel, in a namespace without sear
 });
 
 test('without retention_days, old tasks stay', async () => {
-  const { id } = await ended(client, (await submit({ input: 'Hello' })).id);
+  const { id } = await ended(client, (await client.submit({ input: 'Hello' })).id);
   await query(stack.databaseUrl, 'update tasks set last_activity_at = 0 where id = $1', [id]);
   const sweeps = new Set();
   await until(async () => {
