@@ -21,7 +21,7 @@ function instruments() {
       buckets: [0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 120, 600],
     }),
     tokens: new Counter({ ...named('tokens_total', 'Tokens used.'), labelNames: ['model', 'direction'] }),
-    cost: new Counter({ ...named('cost_usd_total', 'Spent on model calls whose cost is known.'), labelNames: ['model'] }),
+    cost: new Counter({ ...named('cost_usd_total', 'Spent, where the cost is known.'), labelNames: ['model'] }),
     modelErrors: new Counter({ ...named('model_errors_total', 'Failed model calls.'), labelNames: ['model', 'code'] }),
     steps: new Histogram({
       ...named('step_seconds', 'From the start of a model call or a tool call to its commit.'),
