@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { textOf } from '../../src/stack/scripted-model.ts';
 import { sceneStack } from '../support/scene-stack.ts';
-import { processesIn } from '../support/scratch.ts';
+import { killProcessesIn } from '../support/scratch.ts';
 import { call, ended, outline, pendingDecision, together, UNTIL_GO } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 import { HELD_COMMAND, liveOutput, QUICK_COMMAND, type Staged, stage, stalling } from './support.ts';
@@ -142,7 +142,7 @@ describe.each(Object.entries(CRASHES))('after %s', (_, crash) => {
     at.beforeAnyWork = await stage(world, ['Done.']);
     await at.inCommandThatEndsUnwatched.go();
     await until(() => at.inCommandThatEndsUnwatched.processes().length === 0, 'the command to end');
-    for (const pid of processesIn(at.inCommandThatDiesToo.sessions)) process.kill(pid, 'SIGKILL');
+    await killProcessesIn(at.inCommandThatDiesToo.sessions);
     await crash.start();
   });
   afterAll(() => Object.values(at).map(({ watcher }) => watcher.stop()));

@@ -19,13 +19,16 @@ export function processesIn(folder: string): number[] {
   });
 }
 
-/** Removes a folder from `makeScratch`, and ends what still runs in it: jobs are made to outlive their workers. */
-export async function removeScratch(folder: string) {
-  await until(() => {
+export const killProcessesIn = (folder: string) =>
+  until(() => {
     const pids = processesIn(folder);
     for (const pid of pids) process.kill(pid, 'SIGKILL');
     return pids.length === 0;
   }, `the processes in ${folder} to end`);
+
+/** Removes a folder from `makeScratch`, and ends what still runs in it: jobs are made to outlive their workers. */
+export async function removeScratch(folder: string) {
+  await killProcessesIn(folder);
   await rm(folder, { recursive: true, force: true, maxRetries: 5 });
 }
 
