@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { NativeConnection, Runtime, type Worker } from '@temporalio/worker';
 import { HoldfastError, messageOf } from '../domain/errors.ts';
 import type { Logger } from '../domain/logger.ts';
 import { assets } from './assets.ts';
+import { LeanWorker } from './lean-worker.ts';
 import { temporalConnectOptions } from './temporal.ts';
 
 const STARTUP_PATIENCE_MS = 30_000;
@@ -61,7 +62,7 @@ interface WorkerParts {
 }
 
 export function createTemporalWorker(parts: WorkerParts): Promise<Worker> {
-  return Worker.create({
+  return LeanWorker.create({
     ...parts,
     workflowBundle: { codePath: assets.workflowBundle },
     // Steps mostly wait for a provider or a command, so a slot is cheap.
