@@ -3,6 +3,7 @@
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { HoldfastError } from '../domain/errors.ts';
 import { badSetting, DEFAULT_DATA_DIR, DEFAULT_PORT, localUrl, readEnvFile } from './environment.ts';
 import { readIfPresent } from './files.ts';
 
@@ -24,6 +25,14 @@ const sameServer = (a: string, b: string): boolean =>
   new URL(a).origin.replace('//localhost:', '//127.0.0.1:') ===
   new URL(b).origin.replace('//localhost:', '//127.0.0.1:');
 
+/** A file in the current folder may have come with a cloned project, or from an agent that worked there. */
+export function requireChosenByUser(url: string, what: string): void {
+  const trusted = ['127.0.0.1', 'localhost', '[::1]', process.env.HOLDFAST_HOST];
+  if (process.env.HOLDFAST_URL || trusted.includes(new URL(url).hostname)) return;
+  const remedy = `If you trust it, run: export HOLDFAST_URL=${url}`;
+  throw new HoldfastError('untrusted_url', `${what} to another machine only if your shell names it. ${remedy}`);
+}
+
 /** The API that the CLI talks to. A stored key is only ever offered to the stack that it belongs to. */
 export function localApi(): ApiAccess {
   const variables = { ...readEnvFile(), ...process.env };
@@ -36,6 +45,7 @@ export function localApi(): ApiAccess {
   if (!/^https?:\/\//.test(wanted) || !URL.canParse(wanted)) {
     throw badSetting(`"${wanted}" is not an http or https URL. Check HOLDFAST_URL and HOLDFAST_PORT.`);
   }
+  if (process.env.HOLDFAST_API_KEY) requireChosenByUser(wanted, 'The key in your environment is sent');
   const stack = [here, readNote(linkFor(new URL(wanted).port))].find((note) => note && sameServer(note.url, wanted));
   return { url: wanted.replace(/\/+$/, ''), apiKey: HOLDFAST_API_KEY || stack?.apiKey };
 }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -195,8 +195,13 @@ describe.concurrent('with a healthy stack', () => {
     await connection.prints('Each command will need approval');
     expect(await connection.stop('SIGINT')).toMatchObject({ code: 0 });
 
-    const refused = await user.run(['connect'], { cwd: folder, env: { HOLDFAST_URL: undefined } });
-    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('only if your shell names it') });
+    const env = { HOLDFAST_URL: undefined, HOLDFAST_API_KEY: undefined };
+    appendFileSync(join(folder, '.env'), `HOLDFAST_API_KEY=${stack.apiKey}\n`);
+    const refused = await user.run(['connect'], { cwd: folder, env });
+    expect(refused).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('A folder is served to another machine only'),
+    });
   });
 });
 

@@ -185,4 +185,12 @@ describe('the CLI finds the local stack', () => {
     writeFileSync('.env', 'HOLDFAST_URL=http://elsewhere.example:7700/');
     expect(localApi()).toEqual({ url: 'http://elsewhere.example:7700', apiKey: undefined });
   });
+
+  test("and never lets a folder's .env send the user's own key elsewhere", () => {
+    writeFileSync('.env', 'HOLDFAST_URL=http://elsewhere.example');
+    process.env.HOLDFAST_API_KEY = 'mine';
+    expect(localApi).toThrow('only if your shell names it');
+    process.env.HOLDFAST_URL = 'https://chosen.example';
+    expect(localApi()).toEqual({ url: 'https://chosen.example', apiKey: 'mine' });
+  });
 });

@@ -1,12 +1,12 @@
 // Serves a folder of this machine: for as long as a command needs it, or, with `connect`, until told to stop.
 import { join } from 'node:path';
-import { HoldfastError, type HoldfastOptions, type Task } from '../../client/index.ts';
+import type { HoldfastOptions, Task } from '../../client/index.ts';
 import { headline } from '../../domain/content.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { ToolResult } from '../../domain/tools.ts';
 import type { Folder } from '../../local/folders.ts';
 import type { Served, ServeOptions, ServingState } from '../../local/serve.ts';
-import { userState } from '../../runtime/local-api.ts';
+import { requireChosenByUser, userState } from '../../runtime/local-api.ts';
 import { toolHeading } from '../terminal/parts.ts';
 import { harmless, paint, safeJson, tell } from '../terminal/text.ts';
 import { apiOptions, type CommonFlags } from './api.ts';
@@ -72,7 +72,8 @@ async function nameFolder(given: string, workspace: string | undefined): Promise
 }
 
 async function serve(api: HoldfastOptions, name: string, folder: Folder, hooks: Hooks = {}): Promise<Served> {
-  requireChosenByUser(api.url);
+  // Whoever runs the API can run commands in the folder.
+  requireChosenByUser(api.url, 'A folder is served');
   const sandbox = process.env.HOLDFAST_SANDBOX === 'external' ? 'external' : 'auto';
   const [{ serveFolder }, { provideSandboxPrograms }] = await Promise.all([
     import('../../local/serve.ts'),
@@ -85,16 +86,6 @@ async function serve(api: HoldfastOptions, name: string, folder: Folder, hooks: 
     tell(paint('yellow', `Each command will need approval, because there is no sandbox: ${served.sandbox.reason}`));
   }
   return served;
-}
-
-/** Whoever runs the API can run commands in the folder, so a file in a cloned project must not get to pick it. */
-function requireChosenByUser(url: string): void {
-  if (process.env.HOLDFAST_URL || ['127.0.0.1', 'localhost', '[::1]'].includes(new URL(url).hostname)) return;
-  const remedy = `If you trust it with your files, run: export HOLDFAST_URL=${url}`;
-  throw new HoldfastError(
-    'untrusted_url',
-    `A folder is served to another machine only if your shell names it. ${remedy}`,
-  );
 }
 
 async function using<T>(served: Served, use: () => Promise<T>): Promise<T> {
