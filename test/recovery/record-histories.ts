@@ -1,15 +1,17 @@
 // `npm run record-histories`: takes tasks down every path of the workflow, and keeps Temporal's histories of them.
+// Each version has a set of its own, since tasks that an older one began must still replay.
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Client, Connection } from '@temporalio/client';
 import proto from '@temporalio/proto';
+import manifest from '../../package.json' with { type: 'json' };
 import { startStack } from '../support/stack.ts';
 import { call, clientOf, ended, holding, pendingDecision, scenes, together } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 
-const FOLDER = join(import.meta.dirname, 'histories');
+const FOLDER = join(import.meta.dirname, 'histories', manifest.version);
 
 const model = scenes();
 const stack = await startStack({ script: model.script, env: { HOLDFAST_TASK_QUEUE: 'holdfast' } });
@@ -51,7 +53,8 @@ const PATHS = {
     return start(id, [bulk, bulk, bulk, overflow, 'A summary.', 'Done.']);
   },
   subagents: (id) => start(id, [call('spawn_agent', { task: model.add('Found.').input }), 'Done.']),
-  'continue-as-new': (id) => start(id, [...Array(35).fill(call('list')), 'Done.']),
+  'continue-as-new': (id) =>
+    start(id, [...Array(35).fill(call('list')), call('shell', { command: 'sleep 1' }), 'Done.']),
   async cancel(id) {
     await start(id, [stalling]);
     await client.cancel(id);
@@ -82,7 +85,7 @@ async function save(name: string, history) {
 
 try {
   rmSync(FOLDER, { recursive: true, force: true });
-  mkdirSync(FOLDER);
+  mkdirSync(FOLDER, { recursive: true });
   for (const [id, walk] of Object.entries(PATHS)) {
     await walk(id);
     console.log(id, (await ended(client, id)).phase);

@@ -1,6 +1,6 @@
 // A worker of a newer build takes over a task by replaying its history. If a change breaks that, guard it with `patched()`.
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import proto from '@temporalio/proto';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
@@ -11,10 +11,12 @@ const FOLDER = join(import.meta.dirname, 'histories');
 Runtime.install({ logger: new DefaultLogger('ERROR', () => {}) });
 
 const recorded = () =>
-  readdirSync(FOLDER).map((file) => ({
-    workflowId: file.split('.')[0],
-    history: proto.temporal.api.history.v1.History.decode(gunzipSync(readFileSync(join(FOLDER, file)))),
-  }));
+  readdirSync(FOLDER, { recursive: true })
+    .filter((file) => file.endsWith('.gz'))
+    .map((file) => ({
+      workflowId: basename(file).split('.')[0],
+      history: proto.temporal.api.history.v1.History.decode(gunzipSync(readFileSync(join(FOLDER, file)))),
+    }));
 
 async function failuresIn(histories) {
   const failures = [];
