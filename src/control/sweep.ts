@@ -30,7 +30,7 @@ export async function sweep(dependencies: Dependencies, silenceMs: number): Prom
   for (const task of suspects) {
     const workflow = await workflows.describe(task.id);
     const problem = problemWith(workflow);
-    if (!problem) continue;
+    if (!problem || (!workflow && awaitsItsParent(task))) continue;
     if (workflow?.status.name === 'RUNNING') {
       await workflows.unlessClosed(() =>
         workflows.client.workflow.getHandle(task.id, workflow.runId).terminate(problem.message),
@@ -40,6 +40,9 @@ export async function sweep(dependencies: Dependencies, silenceMs: number): Prom
     await fail(dependencies, task, problem);
   }
 }
+
+/** A subagent is committed first, and its parent's workflow then starts it. */
+const awaitsItsParent = ({ settings, state }: TaskRecord): boolean => Boolean(settings.parent) && !state.turn?.runs;
 
 /** Asking for these spares a look at each of the tasks that are only waiting for a person. */
 function closedAbnormally(workflows: Workflows): Promise<string[]> {

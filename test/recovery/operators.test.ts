@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, test } from 'vitest';
 import { sceneStack } from '../support/scene-stack.ts';
-import { call, ended, pendingDecision } from '../support/tasks.ts';
+import { call, ended, pendingDecision, together } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 import { inCommand, liveOutput, QUICK_COMMAND, stage, temporalCli } from './support.ts';
 
@@ -61,6 +61,15 @@ describe.concurrent('in Temporal', () => {
     expect(await task.ended(80_000)).toMatchObject({ phase: 'FAILED', error: { code: 'workflow_stuck' } });
     expect(await task.outline()).toEqual(['tool: shell cancelled', 'error: workflow_stuck']);
   });
+});
+
+test('the sweep leaves alone a subagent that is committed but not yet started', async ({ expect }) => {
+  const eager = await stack.startWorker({ HOLDFAST_SWEEP_SECONDS: '0.1', HOLDFAST_SILENCE_SECONDS: '0' });
+  const spawning = Array.from({ length: 20 }, () => call('spawn_agent', { task: world.model.add('Found.').input }));
+  const task = await stage(world, [together(...spawning), 'Done.']);
+  await task.ended();
+  await eager.kill('SIGTERM');
+  expect(task.requests.at(-1).results).toEqual(spawning.map(() => 'Found.'));
 });
 
 test('the sweep leaves alone a silent task that is working, or waiting for a worker', async ({ expect }) => {
