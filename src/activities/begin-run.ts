@@ -10,7 +10,6 @@ import { TaskDeleted } from '../store/open-tasks.ts';
 import type { Services } from './services.ts';
 import { failTurn } from './step.ts';
 
-const ASK_AGAIN_MS = 500;
 const WORKFLOW_RESTARTED: Loss = { reason: 'The workflow was reset or started again.', graceful: false };
 
 /**
@@ -69,12 +68,15 @@ async function opening(
   return [{ ...started, recovery: { reason, counted, since: new Date(aliveAt).toISOString() } }];
 }
 
-function beginningOf({ id, state, settings, seq }: TaskRecord, ticket: RunTicket): Beginning {
+/** Less often as the wait goes on, since each try adds to the workflow's history. */
+const askAgainMs = (waitedMs: number): number => Math.min(Math.max(500, waitedMs / 10), 30_000);
+
+function beginningOf({ id, state, settings, seq, alive_at }: TaskRecord, ticket: RunTicket): Beginning {
   const turn = activeTurn(state);
   if (!turn) return { next: 'rest' };
   const ref = { task: id, turn: turn.id, run: turn.runs };
   if (turn.ending) return { next: 'end', last: ref };
-  if (turn.run?.ticket.id !== ticket.id) return { next: 'wait', ms: ASK_AGAIN_MS };
+  if (turn.run?.ticket.id !== ticket.id) return { next: 'wait', ms: askAgainMs(Date.now() - alive_at) };
   const patient = turn.run.recovered || settings.workspace?.retry !== 'resume_only';
   return { next: 'run', run: { ...ref, epoch: state.epoch }, patient, seq };
 }
