@@ -35,6 +35,8 @@ import { McpServer } from './tools/mcp/server.ts';
 
 /** With Temporal or Postgres down, a handover cannot finish, and timeouts must do its work. */
 const HANDOVER_PATIENCE_MS = 3000;
+/** With the above, this fits into the 10 seconds that Docker gives a container to stop. */
+const CALL_PATIENCE_MS = 6000;
 
 runMain(async () => {
   const settings = loadSettings();
@@ -96,7 +98,11 @@ runMain(async () => {
   onShutdown(async () => {
     worker.shutdown();
     const released = releaseWorkflows(database.pool, workflows, workerId).catch(() => {});
-    if (settings.drainSeconds > 0) await host.waitForJobs(settings.drainSeconds * 1000);
+    const drainMs = settings.drainSeconds * 1000;
+    await Promise.all([
+      drainMs > 0 && host.waitForJobs(drainMs),
+      steps.waitForUnrepeatable(Math.max(drainMs, CALL_PATIENCE_MS)),
+    ]);
     const handedOver = released
       .then(() => steps.handOver())
       .then(() => running)

@@ -4,7 +4,7 @@ import { limitsOf } from '../domain/budget.ts';
 import type { JournalEvent, ToolCall } from '../domain/events.ts';
 import { newId } from '../domain/ids.ts';
 import { isDenied, judge } from '../domain/permissions.ts';
-import type { OpenCall } from '../domain/task-state.ts';
+import { mayHaveBegun, type OpenCall } from '../domain/task-state.ts';
 import type { Sandboxing, ToolResult, ToolSpec } from '../domain/tools.ts';
 import type { Decision } from '../domain/views.ts';
 import type { Change } from '../store/journal.ts';
@@ -19,7 +19,7 @@ type Admission = { spec: ToolSpec } | { change?: Change };
 export async function admit(step: Step, call: ToolCall, open: OpenCall): Promise<Admission> {
   const { events } = step.task;
   const spec = specIn(events, call.name);
-  if (open.started_in !== undefined) return spec ? { spec } : { change: completion(call.step, OUTCOME_UNKNOWN) };
+  if (mayHaveBegun(open)) return spec ? { spec } : { change: completion(call.step, OUTCOME_UNKNOWN) };
 
   const pending = step.turn.decisions.find((decision) => decision.step === call.step);
   if (pending) return { change: expiry(pending) };

@@ -11,6 +11,7 @@ import { streamReply } from '../model/stream.ts';
 import { findImage } from '../store/images.ts';
 import type { Change } from '../store/journal.ts';
 import { modelOf } from './configured.ts';
+import { giveHeadStart } from './head-start.ts';
 import { jobNotes, pendingSteers } from './news.ts';
 import { setupIn, whatNext } from './position.ts';
 import { afterFailure, afterReply, cutReply } from './replies.ts';
@@ -85,6 +86,7 @@ async function stream(step: Step, prompt: Prompt): Promise<Next> {
     await services.deltas.close(key);
   }
   await step.write(async (turn) => (turn.streaming === key ? { events: await settle(turn) } : undefined));
+  giveHeadStart(step);
   return whatNext(step);
 }
 

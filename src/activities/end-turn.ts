@@ -5,11 +5,12 @@ import type { Errand } from '../domain/errands.ts';
 import type { NewEvent } from '../domain/events.ts';
 import type { Receipt, RunRef } from '../domain/steps.ts';
 import { sessionOf, type TaskRecord } from '../domain/task-record.ts';
-import type { OpenCall, TurnState } from '../domain/task-state.ts';
+import { mayHaveBegun, type OpenCall, type TurnState } from '../domain/task-state.ts';
 import type { ToolResult } from '../domain/tools.ts';
 import { isOutage, throughOutages } from '../store/database.ts';
 import { readDeltas } from '../store/deltas.ts';
 import { turnFromQueue } from '../store/inbox.ts';
+import type { Change } from '../store/journal.ts';
 import { type OpenTask, TaskDeleted } from '../store/open-tasks.ts';
 import { lastDecision } from './admission.ts';
 import { completion, OUTCOME_UNKNOWN } from './completion.ts';
@@ -42,11 +43,11 @@ export async function endTurn(services: Services, ref: RunRef): Promise<Receipt>
 }
 
 async function finish(services: Services, task: OpenTask, turn: TurnState): Promise<void> {
-  const write = (decide: (turn: TurnState) => Promise<NewEvent[]>, errands?: Errand[]) =>
+  const write = (decide: (turn: TurnState) => Promise<NewEvent[]>, alongside?: Omit<Change, 'events'>) =>
     task.write(async ({ state: { turn: current } }) => {
       const stillEnding = current?.id === turn.id && current.retries === turn.retries && !current.ended;
       const events = stillEnding ? await decide(current) : [];
-      return events.length > 0 ? { events, errands } : undefined;
+      return events.length > 0 ? { events, ...alongside } : undefined;
     });
 
   // A broken volume must not keep the turn from ending.
@@ -60,16 +61,20 @@ async function finish(services: Services, task: OpenTask, turn: TurnState): Prom
 
   // Results are committed before the session is closed, since closing removes the jobs' output.
   if (turn.streaming || turn.calls.length > 0 || turn.jobs.length > 0) {
-    const results = new Map<string, ToolResult>();
+    const results = new Map<string, Change>();
     await Promise.all(
-      turn.calls.map(async (open) =>
-        results.set(open.step, await abandon(services, task, turn, open).catch(orElse(OUTCOME_UNKNOWN))),
-      ),
+      turn.calls.map(async (open) => {
+        const result = await abandon(services, task, turn, open).catch(orElse(OUTCOME_UNKNOWN));
+        results.set(open.step, completion(open.step, result));
+      }),
     );
-    await write(async (current) => [
-      ...(await streamedReply(services, task.record, current)),
-      ...current.calls.flatMap(({ step }) => completion(step, results.get(step) ?? NOT_RUN).events),
-    ]);
+    await write(
+      async (current) => [
+        ...(await streamedReply(services, task.record, current)),
+        ...current.calls.flatMap(({ step }) => (results.get(step) ?? completion(step, NOT_RUN)).events),
+      ],
+      { images: [...results.values()].flatMap(({ images = [] }) => images) },
+    );
     await write((current) => jobNotes(services, task.record, current, { stop: true }).catch(orElse([])));
   }
   const session = sessionOf(task.record, turn);
@@ -79,12 +84,12 @@ async function finish(services: Services, task: OpenTask, turn: TurnState): Prom
       .hostFor(session.workspace)
       .close(session)
       .then(() => [], orElse<Errand[]>([{ kind: 'close_session', session }])));
-  await write((current) => lastEvents(services, task.record, current), leftToDo);
+  await write((current) => lastEvents(services, task.record, current), { errands: leftToDo });
 }
 
 async function abandon(services: Services, task: OpenTask, turn: TurnState, open: OpenCall): Promise<ToolResult> {
   if (open.subagent) return abandonSubagent(services, open.subagent.id);
-  if (open.started_in === undefined) return lastDecision(task.events, open.step)?.result ?? NOT_RUN;
+  if (!mayHaveBegun(open)) return lastDecision(task.events, open.step)?.result ?? NOT_RUN;
   const spec = specIn(task.events, open.name);
   const call = callIn(task.events, open.step);
   const request = spec?.source === 'workspace' && workspaceRequest(services, task.record, turn, call, open);

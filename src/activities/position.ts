@@ -17,7 +17,7 @@ export function whatNext(step: Step): Next {
 }
 
 export const setupIn = (events: JournalEvent[]): Setup | undefined =>
-  events.findLast((event) => 'setup' in event)?.setup;
+  events.findLast((event) => event.type === 'context.configured' || event.type === 'context.compacted')?.setup;
 
 export const specIn = (events: JournalEvent[], name: string): ToolSpec | undefined =>
   setupIn(events)?.tools.find((tool) => tool.name === name);

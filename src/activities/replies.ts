@@ -1,12 +1,13 @@
 // What a model call's outcome means for the turn.
 import type { Problem } from '../domain/errors.ts';
-import type { EventOf, NewEvent } from '../domain/events.ts';
+import type { EventOf, NewEvent, ToolCall } from '../domain/events.ts';
 import { MAX_MODEL_ATTEMPTS, MAX_OUTPUT_REPAIRS, MAX_RETRY_AFTER_MS } from '../domain/limits.ts';
 import type { TaskRecord } from '../domain/task-record.ts';
 import { nextModelStep, type TurnState } from '../domain/task-state.ts';
 import type { ModelError } from '../model/errors.ts';
 import type { Reply } from '../model/stream.ts';
 import { readOutput } from '../model/structured-output.ts';
+import { deservesHeadStart } from './head-start.ts';
 import { isConcurrent, specIn } from './position.ts';
 import { failTurn, type Step } from './step.ts';
 
@@ -26,11 +27,13 @@ export async function afterReply(step: Step, turn: TurnState, reply: Reply): Pro
   const { settings } = step.record;
   const { text, reasoning, usage, echo, finish } = reply;
   const key = nextModelStep(turn);
-  const calls = reply.calls.map((call, index) => ({
-    ...call,
-    step: `${key}-${index + 1}`,
-    concurrent: isConcurrent(specIn(step.task.events, call.name)),
-  }));
+  const calls = reply.calls.map(
+    (call, index): ToolCall => ({
+      ...call,
+      step: `${key}-${index + 1}`,
+      concurrent: isConcurrent(specIn(step.task.events, call.name)),
+    }),
+  );
   const completed = {
     type: 'model.completed',
     step: key,
@@ -46,6 +49,7 @@ export async function afterReply(step: Step, turn: TurnState, reply: Reply): Pro
   if (finish === 'content_filter' || (finish === 'length' && calls.length === 0)) {
     return [{ ...completed, cut: finish }, ...failTurn(turn, CUT_SHORT[finish])];
   }
+  if (calls[0] && !turn.ending && (await deservesHeadStart(step, calls[0]))) calls[0].head_start = true;
   if (calls.length > 0 || turn.steers.length > 0 || turn.ending) return [completed];
   return [completed, ...(await afterAnswer(turn, cutOffBefore(step) + text, settings.output_schema))];
 }

@@ -38,9 +38,12 @@ const openCall = (step: Step, key: string): OpenCall | undefined => step.turn.ca
 async function advanceCall(step: Step, key: string, budgetMs?: number): Promise<CallProgress> {
   const move = await step.write(() => nextMove(step, key, budgetMs !== undefined));
   if (move?.claimed) {
-    const result = await execute(step, move.claimed, budgetMs);
-    if (!result) return { status: 'slow' };
-    await step.write(() => openCall(step, key) && completion(key, result));
+    const finishing = execute(step, move.claimed, budgetMs).then(async (result) => {
+      if (result) await step.write(() => openCall(step, key) && completion(key, result));
+      return result;
+    });
+    if (move.claimed.spec.recovery === 'at_most_once') step.unrepeatable = finishing;
+    if (!(await finishing)) return { status: 'slow' };
   }
   if (step.turn.ending) return ENDING;
   const open = openCall(step, key);

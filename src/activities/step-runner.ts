@@ -1,5 +1,6 @@
 // Runs the steps of a worker, and keeps each in touch with the world: Temporal hears that it lives,
 // Postgres that its time counts, and the step itself of a cancel, a steer, a deadline or a shutdown.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { msLeft, presumedAliveAt } from '../domain/budget.ts';
 import { PULSE_MS } from '../domain/clock.ts';
@@ -49,6 +50,10 @@ export class StepRunner {
     } catch (error) {
       throw this.#failureFor(run, error);
     }
+  }
+
+  async waitForUnrepeatable(timeoutMs: number): Promise<void> {
+    await Promise.race([Promise.allSettled([...this.#running].map((step) => step.unrepeatable)), sleep(timeoutMs)]);
   }
 
   /** Makes every step let go, now and from now on, so that other workers take their tasks. */

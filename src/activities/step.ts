@@ -26,6 +26,8 @@ export class Step {
   readonly run: Run;
   /** Called when the turn may have changed under the step. */
   onChange?: (turn: TurnState) => void;
+  /** Work that would be left with an unknown outcome if the step let go of it. */
+  unrepeatable?: Promise<unknown>;
   readonly #controller = new AbortController();
   #wakeUps = 0;
 

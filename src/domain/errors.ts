@@ -40,3 +40,6 @@ export const taskNotFound = (id: string): Refusal =>
   new Refusal(404, 'task_not_found', `There is no task "${id}". GET /v1/tasks lists the tasks that exist.`);
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** The system's name for a failure, such as ENOENT. */
+export const codeOf = (error: unknown): string | undefined => (error as { code?: string } | undefined)?.code;

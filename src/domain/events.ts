@@ -23,6 +23,8 @@ export interface ToolCall extends ModelCall {
   step: string;
   /** It changes nothing that its neighbours could see, so it may run beside them. */
   concurrent: boolean;
+  /** It is permitted, and may have begun before its `tool.started`. */
+  head_start?: true;
 }
 
 /** What a run's second stage loads. */

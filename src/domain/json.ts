@@ -11,3 +11,15 @@ export function checkDepth(body: unknown): void {
   if (!nestsDeeper(body, MAX_JSON_DEPTH)) return;
   throw new Refusal(400, 'invalid_request', `The body nests more than ${MAX_JSON_DEPTH} levels deep. Flatten it.`);
 }
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** Undefined when the text is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

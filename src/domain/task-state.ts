@@ -64,6 +64,7 @@ export interface OpenCall {
   step: string;
   name: string;
   concurrent: boolean;
+  head_start?: true;
   /** The epoch of the last run that started it. */
   started_in?: number;
   intent?: FileIntent;
@@ -96,6 +97,8 @@ export const activeTurn = (state: TaskState): TurnState | undefined =>
 
 /** It has ended, or it is a person's move. */
 export const isAtRest = (state: TaskState): boolean => activeTurn(state)?.decisions.length !== 0;
+
+export const mayHaveBegun = (call: OpenCall): boolean => call.started_in !== undefined || call.head_start === true;
 
 export const awaitsSubagents = (turn: TurnState): boolean => turn.calls.some(({ subagent }) => subagent);
 
@@ -200,7 +203,12 @@ function applyToModelStep(state: TaskState, turn: TurnState, event: NewEvent): v
       turn.crashes = 0;
       turn.replies++;
       turn.rounds++;
-      turn.calls = event.calls.map(({ step, name, concurrent }) => ({ step, name, concurrent }));
+      turn.calls = event.calls.map(({ step, name, concurrent, head_start }) => ({
+        step,
+        name,
+        concurrent,
+        head_start,
+      }));
       // Presumed invalid until one of its calls proves sound.
       if (event.calls.length > 0) turn.invalid_rounds++;
       break;

@@ -101,6 +101,8 @@ export interface WorkspaceHost {
   sandboxNow?(workspace: WorkspaceRef): Promise<Sandboxing | undefined>;
   /** Starts a call or takes it up again. The model's own mistakes are results, not rejections. */
   run(request: ToolRequest, hooks: ToolHooks): Promise<ToolResult>;
+  /** Starts an attachable call if that can be done at once, and does not wait for it. */
+  start?(request: ToolRequest): void;
   /** Stops a call that was started, for good, and tells how far it got. */
   abandon(request: ToolRequest): Promise<ToolResult>;
   /** Those of these background jobs that have ended. With `stop`, all are ended first. */

@@ -4,10 +4,10 @@ import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import type { HoldfastOptions } from '../client/index.ts';
 import { headline } from '../domain/content.ts';
-import { HoldfastError } from '../domain/errors.ts';
+import { codeOf, HoldfastError } from '../domain/errors.ts';
 import { newId } from '../domain/ids.ts';
 import { digest } from '../workspace/folders.ts';
-import { codeOf, ifPresent } from '../workspace/system.ts';
+import { ifPresent } from '../workspace/system.ts';
 
 export interface Folder {
   path: string;

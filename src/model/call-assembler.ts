@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { messageOf } from '../domain/errors.ts';
 import type { ModelCall } from '../domain/events.ts';
-import { nestsDeeper } from '../domain/json.ts';
+import { isObject, nestsDeeper, parseJson } from '../domain/json.ts';
 import { MAX_JSON_DEPTH } from '../domain/limits.ts';
 import { portableCallId } from './call-ids.ts';
 import { ModelError } from './errors.ts';
-import { type CallDelta, isObject, parseJson } from './wire.ts';
+import type { CallDelta } from './wire.ts';
 
 const MAX_CALLS = 512;
 /** Where Gemini, and gateways in front of it, put the signature that must come back with a call. */
@@ -22,10 +22,10 @@ interface Draft {
 
 /** Puts tool calls together from deltas. Neither `index` nor `id` can be relied on alone. */
 export class CallAssembler {
-  private readonly drafts: Draft[] = [];
+  readonly #drafts: Draft[] = [];
 
   get begun(): boolean {
-    return this.drafts.length > 0;
+    return this.#drafts.length > 0;
   }
 
   add({ index, id, function: given, ...rest }: CallDelta): void {
@@ -40,16 +40,16 @@ export class CallAssembler {
     };
     if (!delta.id && !delta.name && !delta.json && !delta.echo) return;
 
-    const draft = this.continuedBy(delta);
+    const draft = this.#continuedBy(delta);
     if (draft) extend(draft, delta);
-    else if (this.drafts.push(delta) > MAX_CALLS) {
+    else if (this.#drafts.push(delta) > MAX_CALLS) {
       throw new ModelError('fatal', `made more than ${MAX_CALLS} tool calls in one reply`);
     }
   }
 
   /** With `cutOff`, the last call may lack arguments that the model meant to give. */
   finish(cutOff: boolean): ModelCall[] {
-    const drafts = this.drafts.filter(({ name, json }) => name || json.trim());
+    const drafts = this.#drafts.filter(({ name, json }) => name || json.trim());
     return drafts.map((draft) => ({
       id: draft.id || portableCallId(randomBytes(16)),
       name: draft.name || 'unnamed',
@@ -58,12 +58,12 @@ export class CallAssembler {
     }));
   }
 
-  private continuedBy(delta: Draft): Draft | undefined {
+  #continuedBy(delta: Draft): Draft | undefined {
     const atIndex = ({ index }: Draft) => delta.index === undefined || delta.index === index;
-    const known = this.drafts.findLast((draft) => atIndex(draft) && (!delta.id || !draft.id || delta.id === draft.id));
+    const known = this.#drafts.findLast((draft) => atIndex(draft) && (!delta.id || !draft.id || delta.id === draft.id));
     if (known) return beginsAnother(known, delta) ? undefined : known;
     // Some gateways give every fragment a new id or index. It cannot be a call, since it names no tool.
-    const open = this.drafts.findLast(atIndex) ?? this.drafts.at(-1);
+    const open = this.#drafts.findLast(atIndex) ?? this.#drafts.at(-1);
     return open && !delta.name && delta.json && !isWhole(open.json) ? open : undefined;
   }
 }

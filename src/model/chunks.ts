@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
 import { createParser } from 'eventsource-parser';
+import { isObject, parseJson } from '../domain/json.ts';
 import { ModelError } from './errors.ts';
-import { type Chunk, isObject, parseJson } from './wire.ts';
+import type { Chunk } from './wire.ts';
 
 const MAX_STREAM_CHARS = 256_000_000;
 const MAX_EVENT_CHARS = 16_000_000;
@@ -42,54 +43,54 @@ export function readChunks(response: IncomingMessage, onChunk: (chunk: Chunk) =>
 
 class ChunkReader {
   done = false;
-  private readonly onChunk: (chunk: Chunk) => void;
-  private chars = 0;
-  private charsSinceEvent = 0;
+  readonly #onChunk: (chunk: Chunk) => void;
+  #chars = 0;
+  #charsSinceEvent = 0;
   /** Lines that are not SSE: a reply that was not streamed, an error, or a web page. */
-  private unframed = '';
-  private readonly parser = createParser({
-    onEvent: ({ event, data }) => this.readEvent(event, data.trim()),
+  #unframed = '';
+  readonly #parser = createParser({
+    onEvent: ({ event, data }) => this.#readEvent(event, data.trim()),
     onError: ({ field, value, line }) => {
-      if (field === 'error') this.readEvent('error', value ?? '');
-      else this.unframed += `${line}\n`;
+      if (field === 'error') this.#readEvent('error', value ?? '');
+      else this.#unframed += `${line}\n`;
     },
   });
 
   constructor(onChunk: (chunk: Chunk) => void) {
-    this.onChunk = onChunk;
+    this.#onChunk = onChunk;
   }
 
   feed(text: string): void {
-    this.chars += text.length;
-    this.charsSinceEvent += text.length;
-    if (this.chars > MAX_STREAM_CHARS || this.charsSinceEvent > MAX_EVENT_CHARS) {
+    this.#chars += text.length;
+    this.#charsSinceEvent += text.length;
+    if (this.#chars > MAX_STREAM_CHARS || this.#charsSinceEvent > MAX_EVENT_CHARS) {
       throw new ModelError('fatal', 'sent far more than any reply holds, and was stopped');
     }
-    this.parser.feed(text);
+    this.#parser.feed(text);
   }
 
   end(): void {
-    this.parser.feed('\n\n');
-    if (this.done || !this.unframed.trim()) return;
-    const [body] = [parseJson(this.unframed)].flat();
+    this.#parser.feed('\n\n');
+    if (this.done || !this.#unframed.trim()) return;
+    const [body] = [parseJson(this.#unframed)].flat();
     if (isObject(body)) {
-      this.onChunk(body.choices ? body : { error: body });
+      this.#onChunk(body.choices ? body : { error: body });
       this.done = true;
-    } else if (this.charsSinceEvent === this.chars && this.unframed.trimStart().startsWith('<')) {
+    } else if (this.#charsSinceEvent === this.#chars && this.#unframed.trimStart().startsWith('<')) {
       throw new ModelError('fatal', 'answered with a web page. Check its base_url, which usually ends in /v1');
     }
   }
 
-  private readEvent(event: string | undefined, data: string): void {
-    this.charsSinceEvent = 0;
+  #readEvent(event: string | undefined, data: string): void {
+    this.#charsSinceEvent = 0;
     if (this.done || !data || event === 'ping') return;
     if (data === '[DONE]') {
       this.done = true;
       return;
     }
     const chunk = parseJson(data);
-    if (event === 'error') this.onChunk({ error: chunk ?? data });
-    else if (isObject(chunk)) this.onChunk(chunk);
+    if (event === 'error') this.#onChunk({ error: chunk ?? data });
+    else if (isObject(chunk)) this.#onChunk(chunk);
     else if (chunk === undefined) throw new ModelError('transient', `sent a broken chunk: ${data}`);
   }
 }

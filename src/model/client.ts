@@ -21,7 +21,7 @@ class StreamedResponse extends Response {
 }
 
 export class ProviderClient extends OpenAI {
-  private readonly secrets: string[];
+  readonly #secrets: string[];
 
   constructor({ base_url, headers = {} }: ModelConfig, key: string | undefined) {
     const url = new URL(base_url);
@@ -38,7 +38,7 @@ export class ProviderClient extends OpenAI {
       fetch: fetchOverHttp,
     });
     const credentials = Object.entries(headers).filter(([name]) => /key|auth|token|secret/i.test(name));
-    this.secrets = [key, ...credentials.map(([, value]) => value.split(' ').at(-1))].flatMap((secret) =>
+    this.#secrets = [key, ...credentials.map(([, value]) => value.split(' ').at(-1))].flatMap((secret) =>
       // Shorter ones are the placeholders that local servers take, and ordinary words as well.
       secret && secret.length >= 8 ? [secret] : [],
     );
@@ -51,7 +51,7 @@ export class ProviderClient extends OpenAI {
 
   /** Some providers quote the key that they reject. */
   redact(text: string): string {
-    return this.secrets.reduce((redacted, secret) => redacted.replaceAll(secret, '[hidden]'), text);
+    return this.#secrets.reduce((redacted, secret) => redacted.replaceAll(secret, '[hidden]'), text);
   }
 
   /** Keeps the whole body. The client's own version drops all but `error`, which many providers do not have. */

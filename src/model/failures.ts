@@ -1,7 +1,8 @@
 // Turns a provider's error body into a ModelError. Providers agree on neither its shape nor its
 // codes, and several give no code at all, so the wording has to count too.
+
+import { isObject, parseJson } from '../domain/json.ts';
 import { ModelError, type ModelErrorKind } from './errors.ts';
-import { isObject, parseJson } from './wire.ts';
 
 /** Past this, an explanation is mostly quoting the request. */
 const TELLING_CHARS = 1000;

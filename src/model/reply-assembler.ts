@@ -34,65 +34,65 @@ const FILTERED = /filter|safety|sensitive|recitation|refusal|prohibited|blocklis
 export class ReplyAssembler {
   usage?: Usage;
   finishReason?: string;
-  private readonly listener: ReplyListener;
-  private readonly price: ModelConfig['price'];
-  private readonly texts: TextAssembler;
-  private readonly calls = new CallAssembler();
-  private readonly echo: Delta = {};
-  private chars = 0;
+  readonly #listener: ReplyListener;
+  readonly #price: ModelConfig['price'];
+  readonly #texts: TextAssembler;
+  readonly #calls = new CallAssembler();
+  readonly #echo: Delta = {};
+  #chars = 0;
 
   constructor(listener: ReplyListener, price?: ModelConfig['price']) {
-    this.listener = listener;
-    this.price = price;
-    this.texts = new TextAssembler((kind, text) => {
-      this.count(text);
+    this.#listener = listener;
+    this.#price = price;
+    this.#texts = new TextAssembler((kind, text) => {
+      this.#count(text);
       listener.onText(kind, text);
     });
   }
 
   /** The listener has been told of something. */
   get begun(): boolean {
-    return this.chars > 0 || this.calls.begun;
+    return this.#chars > 0 || this.#calls.begun;
   }
 
   add(chunk: Chunk): void {
     const choice = chunk.choices?.find((candidate) => !candidate.index);
     const usage = chunk.usage ?? chunk.x_groq?.usage ?? choice?.usage;
-    if (usage?.prompt_tokens || usage?.completion_tokens) this.usage = readUsage(usage, this.price);
+    if (usage?.prompt_tokens || usage?.completion_tokens) this.usage = readUsage(usage, this.#price);
     // Once a reply is known to be cut short, a later "stop" does not mend it.
     if (choice?.finish_reason && finishOf(this.finishReason) === 'stop') this.finishReason = choice.finish_reason;
     const delta = choice?.delta ?? choice?.message;
     if (!delta) return;
 
-    this.addReasoning(delta);
-    this.addContent(delta.content || delta.refusal || '');
+    this.#addReasoning(delta);
+    this.#addContent(delta.content || delta.refusal || '');
     for (const call of delta.tool_calls ?? []) {
-      const begun = this.calls.begun;
-      this.count(call.function?.arguments);
-      this.calls.add(call);
-      if (!begun && this.calls.begun) this.listener.onCall();
+      const begun = this.#calls.begun;
+      this.#count(call.function?.arguments);
+      this.#calls.add(call);
+      if (!begun && this.#calls.begun) this.#listener.onCall();
     }
   }
 
   finish(): Reply {
     const finish = finishOf(this.finishReason);
     if (finish === 'broken') throw new ModelError('transient', `broke off its reply: ${this.finishReason}`);
-    this.texts.finish();
-    const calls = this.calls.finish(finish !== 'stop');
-    if (calls.length === 0 && !this.texts.whole.text && (this.finishReason ?? 'tool_calls') === 'tool_calls') {
+    this.#texts.finish();
+    const calls = this.#calls.finish(finish !== 'stop');
+    if (calls.length === 0 && !this.#texts.whole.text && (this.finishReason ?? 'tool_calls') === 'tool_calls') {
       throw new ModelError('transient', 'ended its reply with neither an answer nor a tool call');
     }
     return {
-      ...this.texts.whole,
+      ...this.#texts.whole,
       calls,
       finish,
       ...(this.usage && { usage: this.usage }),
-      ...(Object.keys(this.echo).length > 0 && { echo: this.echo }),
+      ...(Object.keys(this.#echo).length > 0 && { echo: this.#echo }),
     };
   }
 
-  private addReasoning(delta: Delta): void {
-    const { echo } = this;
+  #addReasoning(delta: Delta): void {
+    const echo = this.#echo;
     let shown = '';
     // A provider that uses several of these names says the same under each.
     for (const name of ['reasoning_content', 'reasoning'] as const) {
@@ -107,19 +107,19 @@ export class ReplyAssembler {
       addDetail(echo.reasoning_details, detail);
     }
     if (delta.extra_content) echo.extra_content = delta.extra_content;
-    this.texts.add('reasoning', shown || details.map(({ text, summary }) => text ?? summary ?? '').join(''));
+    this.#texts.add('reasoning', shown || details.map(({ text, summary }) => text ?? summary ?? '').join(''));
   }
 
-  private addContent(content: string | ReplyPart[]): void {
+  #addContent(content: string | ReplyPart[]): void {
     for (const part of Array.isArray(content) ? content : [{ text: String(content) }]) {
-      if (part.thinking) this.texts.add('reasoning', plainText(part.thinking));
-      else if (part.text) this.texts.addContent(part.text);
+      if (part.thinking) this.#texts.add('reasoning', plainText(part.thinking));
+      else if (part.text) this.#texts.addContent(part.text);
     }
   }
 
-  private count(added: unknown): void {
-    if (typeof added === 'string') this.chars += added.length;
-    if (this.chars > MAX_REPLY_CHARS) {
+  #count(added: unknown): void {
+    if (typeof added === 'string') this.#chars += added.length;
+    if (this.#chars > MAX_REPLY_CHARS) {
       throw new ModelError('fatal', `wrote more than ${MAX_REPLY_CHARS} characters in one reply, and was stopped`);
     }
   }

@@ -1,7 +1,6 @@
-import { nestsDeeper } from '../domain/json.ts';
+import { nestsDeeper, parseJson } from '../domain/json.ts';
 import { mismatch } from '../domain/json-schema.ts';
 import { MAX_JSON_DEPTH } from '../domain/limits.ts';
-import { parseJson } from './wire.ts';
 
 /** The answer as JSON that fits the schema, or what to tell the model so that it can mend it. */
 export async function readOutput(

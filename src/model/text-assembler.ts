@@ -10,67 +10,67 @@ const ENDS_IN_HALF_A_CHARACTER = /[\ud800-\udbff]$/;
  */
 export class TextAssembler {
   readonly whole = { text: '', reasoning: '' };
-  private readonly halves = { text: '', reasoning: '' };
-  private readonly onText: (kind: TextKind, text: string) => void;
-  private place: 'start' | 'thinking' | 'after_thinking' | 'answer' = 'start';
+  readonly #halves = { text: '', reasoning: '' };
+  readonly #onText: (kind: TextKind, text: string) => void;
+  #place: 'start' | 'thinking' | 'after_thinking' | 'answer' = 'start';
   /** Content that may turn out to be part of a tag. */
-  private held = '';
-  private closingTag = '';
+  #held = '';
+  #closingTag = '';
 
   constructor(onText: (kind: TextKind, text: string) => void) {
-    this.onText = onText;
+    this.#onText = onText;
   }
 
   addContent(content: string): void {
-    this.held += content;
-    if (this.place === 'start') this.lookForOpening();
-    if (this.place === 'thinking') this.lookForClosing();
-    if (this.place === 'after_thinking') {
-      this.held = this.held.trimStart();
-      if (this.held) this.place = 'answer';
+    this.#held += content;
+    if (this.#place === 'start') this.#lookForOpening();
+    if (this.#place === 'thinking') this.#lookForClosing();
+    if (this.#place === 'after_thinking') {
+      this.#held = this.#held.trimStart();
+      if (this.#held) this.#place = 'answer';
     }
-    if (this.place === 'answer') this.release('text');
+    if (this.#place === 'answer') this.#release('text');
   }
 
   add(kind: TextKind, more: string): void {
-    const text = this.halves[kind] + more;
-    this.halves[kind] = ENDS_IN_HALF_A_CHARACTER.test(text) ? text.slice(-1) : '';
-    const ready = text.slice(0, text.length - this.halves[kind].length).toWellFormed();
+    const text = this.#halves[kind] + more;
+    this.#halves[kind] = ENDS_IN_HALF_A_CHARACTER.test(text) ? text.slice(-1) : '';
+    const ready = text.slice(0, text.length - this.#halves[kind].length).toWellFormed();
     if (!ready) return;
     this.whole[kind] += ready;
-    this.onText(kind, ready);
+    this.#onText(kind, ready);
   }
 
   finish(): void {
-    if (this.held.trim()) this.release(this.place === 'thinking' ? 'reasoning' : 'text');
+    if (this.#held.trim()) this.#release(this.#place === 'thinking' ? 'reasoning' : 'text');
   }
 
-  private lookForOpening(): void {
-    const start = this.held.trimStart();
+  #lookForOpening(): void {
+    const start = this.#held.trimStart();
     const tag = OPENING_TAGS.find((opening) => start.startsWith(opening));
     if (tag) {
-      this.held = start.slice(tag.length);
-      this.closingTag = tag.replace('<', '</');
-      this.place = 'thinking';
-    } else if (this.held.length > MAX_LEADING_SPACE || !OPENING_TAGS.some((opening) => opening.startsWith(start))) {
-      this.place = 'answer';
+      this.#held = start.slice(tag.length);
+      this.#closingTag = tag.replace('<', '</');
+      this.#place = 'thinking';
+    } else if (this.#held.length > MAX_LEADING_SPACE || !OPENING_TAGS.some((opening) => opening.startsWith(start))) {
+      this.#place = 'answer';
     }
   }
 
-  private lookForClosing(): void {
-    const end = this.held.indexOf(this.closingTag);
+  #lookForClosing(): void {
+    const end = this.#held.indexOf(this.#closingTag);
     if (end >= 0) {
-      this.release('reasoning', end);
-      this.held = this.held.slice(this.closingTag.length);
-      this.place = 'after_thinking';
+      this.#release('reasoning', end);
+      this.#held = this.#held.slice(this.#closingTag.length);
+      this.#place = 'after_thinking';
     } else {
-      const tag = this.held.lastIndexOf('<');
-      this.release('reasoning', tag >= 0 && this.closingTag.startsWith(this.held.slice(tag)) ? tag : undefined);
+      const tag = this.#held.lastIndexOf('<');
+      this.#release('reasoning', tag >= 0 && this.#closingTag.startsWith(this.#held.slice(tag)) ? tag : undefined);
     }
   }
 
-  private release(kind: TextKind, end = this.held.length): void {
-    this.add(kind, this.held.slice(0, end));
-    this.held = this.held.slice(end);
+  #release(kind: TextKind, end = this.#held.length): void {
+    this.add(kind, this.#held.slice(0, end));
+    this.#held = this.#held.slice(end);
   }
 }

@@ -72,15 +72,3 @@ export type Chunk = Loose<{
   x_groq: Loose<{ usage: ReportedUsage; error: unknown }>;
   error: unknown;
 }>;
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
-/** Undefined when the text is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}

@@ -1,8 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HoldfastError } from '../domain/errors.ts';
-import { errorCode } from '../runtime/files.ts';
+import { codeOf, HoldfastError } from '../domain/errors.ts';
 
 const { O_CREAT, O_RDWR, O_NONBLOCK } = constants;
 const DARWIN_O_EXLOCK = 0x20;
@@ -13,7 +12,7 @@ function openLockedOnDarwin(path: string): number | undefined {
   try {
     return openSync(path, O_CREAT | O_RDWR | O_NONBLOCK | DARWIN_O_EXLOCK, 0o600);
   } catch (error) {
-    if (errorCode(error) === 'EAGAIN') return undefined;
+    if (codeOf(error) === 'EAGAIN') return undefined;
     throw error;
   }
 }

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { errorCode } from '../runtime/files.ts';
+import { codeOf } from '../domain/errors.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -15,7 +15,7 @@ export interface Reservation {
 }
 
 const falseIfTaken = (error: unknown): false => {
-  if (errorCode(error) === 'EADDRINUSE') return false;
+  if (codeOf(error) === 'EADDRINUSE') return false;
   throw error;
 };
 

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../domain/errors.ts';
-import type { JobReport, Session, ToolRequest, ToolResult, WorkspaceHost } from '../domain/tools.ts';
+import type { JobReport, Session, ToolHooks, ToolRequest, ToolResult, WorkspaceHost } from '../domain/tools.ts';
 import { requireBaseline } from '../workspace/baseline.ts';
 import {
   answerableTasks,
@@ -36,10 +36,14 @@ export interface DrainableHost extends WorkspaceHost {
   waitForJobs(timeoutMs: number): Promise<boolean>;
 }
 
+/** An aborted signal makes a command's caller let go as soon as the job is on its way. */
+const UNATTENDED: ToolHooks = { signal: AbortSignal.abort(), output() {}, async recordIntent() {} };
+
 export function createWorkspaceHost(options: HostOptions): DrainableHost {
   const dataDir = resolve(options.dataDir);
   const folder = options.folder && resolve(options.folder);
   const jobs = new Jobs(dataDir, { ...JOB_LIMITS, ...options.jobLimits });
+  let draining = false;
   const getSandbox = () => findSandbox(dataDir, options.sandbox);
 
   const rootOf = (session: Session): Root =>
@@ -68,6 +72,21 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
     requireOpen(session);
   }
 
+  async function run(request: ToolRequest, hooks: ToolHooks): Promise<ToolResult> {
+    const call = await callFor(request);
+    await requireWorkspace(call.root.path);
+    requireOpen(call.session);
+    try {
+      const tool = toolNamed(request.name);
+      if (!tool) throw mistake(noSuchTool(request.name));
+      if (!tool.spec.read_only) await beforeChange(call, hooks.signal);
+      return presentable(await tool.run(call, hooks), call.mask);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      return presentable({ status: 'error', output: error.message }, call.mask);
+    }
+  }
+
   return {
     async open(session, create) {
       if (create && !folder) await makeWorkspace(dataDir, session.workspace);
@@ -81,19 +100,11 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
       return { guidance, sandbox: sandboxing };
     },
 
-    async run(request, hooks) {
-      const call = await callFor(request);
-      await requireWorkspace(call.root.path);
-      requireOpen(call.session);
-      try {
-        const tool = toolNamed(request.name);
-        if (!tool) throw mistake(noSuchTool(request.name));
-        if (!tool.spec.read_only) await beforeChange(call, hooks.signal);
-        return presentable(await tool.run(call, hooks), call.mask);
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-        return presentable({ status: 'error', output: error.message }, call.mask);
-      }
+    run,
+
+    start(request) {
+      // Whatever goes wrong here is met again, and reported, by the attempt that waits.
+      if (!draining) run(request, UNATTENDED).catch(() => {});
     },
 
     async abandon(request) {
@@ -115,7 +126,11 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
     },
 
     close: (session) => closeSession(dataDir, session),
-    waitForJobs: (timeoutMs) => jobs.drain(timeoutMs),
+
+    waitForJobs(timeoutMs) {
+      draining = true;
+      return jobs.drain(timeoutMs);
+    },
   };
 }
 

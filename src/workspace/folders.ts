@@ -9,10 +9,10 @@
 import { createHash } from 'node:crypto';
 import { chmod, mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { WorkspaceUnavailable } from '../domain/errors.ts';
+import { codeOf, WorkspaceUnavailable } from '../domain/errors.ts';
 import { Name, parseRequest } from '../domain/requests.ts';
 import type { Session, WorkspaceRef } from '../domain/tools.ts';
-import { codeOf, ifPresent } from './system.ts';
+import { ifPresent } from './system.ts';
 
 /** A file name that stands for any text. */
 export const digest = (text: string, chars: number): string =>

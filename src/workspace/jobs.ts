@@ -6,14 +6,14 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from '../domain/errors.ts';
+import { codeOf, Refusal } from '../domain/errors.ts';
 import { FolderWatch } from './folder-watch.ts';
 import { digest } from './folders.ts';
 import type { Launch } from './sandbox.ts';
 import { markOf, requireOpen } from './sessions.ts';
 import { shellEnvironment } from './shell.ts';
 import { SUPERVISOR } from './supervisor.ts';
-import { codeOf, findProgram, MACHINE } from './system.ts';
+import { findProgram, MACHINE } from './system.ts';
 
 export interface Job {
   id: string;

@@ -3,9 +3,9 @@
 import { constants } from 'node:fs';
 import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
-import { Refusal } from '../domain/errors.ts';
+import { codeOf, Refusal } from '../domain/errors.ts';
 import { workspaceGone } from './folders.ts';
-import { codeOf, HAS_PROC, isWithin, unless } from './system.ts';
+import { HAS_PROC, isWithin, unless } from './system.ts';
 
 /** Where sandboxed commands see a server workspace. */
 export const WORKSPACE_MOUNT = '/workspace';

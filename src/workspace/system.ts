@@ -1,8 +1,7 @@
 import { accessSync, constants, existsSync, readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { delimiter, isAbsolute, join } from 'node:path';
-
-export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
+import { codeOf } from '../domain/errors.ts';
 
 /** Gives undefined for a file that is not there. */
 export const ifPresent = <T>(operation: Promise<T>): Promise<T | undefined> => operation.catch(unless('ENOENT'));

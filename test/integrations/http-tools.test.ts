@@ -2,7 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { reservePort } from '../../src/stack/ports.ts';
 import { reply, silence, startReceiver, verified } from '../support/receiver.ts';
 import { startStack } from '../support/stack.ts';
-import { call, clientOf, ended, scenes, toolParts } from '../support/tasks.ts';
+import { call, clientOf, ended, gate, scenes, toolParts } from '../support/tasks.ts';
 
 const PARAMETERS = { type: 'object', properties: { order: { type: 'string' } } };
 const tool = (url: string, more = {}) => ({ name: 'refund', description: '', parameters: PARAMETERS, url, ...more });
@@ -109,6 +109,18 @@ test('after a crash only a repeatable call is sent again, under the same key', a
   expect(results).toMatchObject([{ status: 'unknown' }, { status: 'ok', output: 'Second time.' }]);
   expect(once.requests).toHaveLength(1);
   expect(again.requests.map(({ headers }) => headers['idempotency-key'])).toEqual([results[1].step, results[1].step]);
+});
+
+test('a worker that is told to stop first finishes a call that cannot be repeated', async () => {
+  const stopping = gate();
+  const receiver = await startReceiver((response) => stopping.opened.then(() => response.end('Refunded.')));
+  const task = await submit([tool(byName(receiver))]);
+  await receiver.received(1);
+  const stopped = stack.workers.at(-1).kill('SIGTERM');
+  await stack.startWorker();
+  stopping.open();
+  await stopped;
+  expect(await resultOf(task)).toMatchObject({ status: 'ok', output: 'Refunded.' });
 });
 
 test('a worker with configured tools and no signing secret does not start', async () => {

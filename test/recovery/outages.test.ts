@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { sceneStack } from '../support/scene-stack.ts';
 import { gate, holding } from '../support/tasks.ts';
-import { inCommand, stage, stalling, workerOf } from './support.ts';
+import { until } from '../support/wait.ts';
+import { HELD_COMMAND, inCommand, QUICK_COMMAND, stage, stalling, workerOf } from './support.ts';
 
 const world = await sceneStack({ ownServers: true });
 const { stack, client } = world;
@@ -24,6 +25,22 @@ test.each(['postgres', 'temporal', 'api'])('tasks and their streams go on after 
   for (const task of [talking, working, ...accepted]) expect(await task.ended()).toMatchObject({ phase: 'COMPLETED' });
   expect(await talking.outline()).toEqual(['text: One answer.']);
   expect([working.requests[1].results, working.file('runs.log')]).toEqual([['before\nafter\n'], 'ran\n']);
+});
+
+test('a command starts while Temporal records its reply, and a cancel then tells how far it got', async () => {
+  const frozen = gate();
+  const task = await stage(world, [QUICK_COMMAND, () => frozen.opened.then(() => HELD_COMMAND)]);
+  await until(() => task.requests.length === 2, 'the second request');
+  await stack.temporal.kill('SIGSTOP');
+  frozen.open();
+  await until(() => task.file('runs.log') === 'ran\nran\n', 'the command');
+  const cancelled = client.cancel(task.id);
+  await task.reaches('CANCELLING');
+  await stack.temporal.kill('SIGCONT');
+  await cancelled;
+  expect(await task.ended()).toMatchObject({ phase: 'CANCELLED' });
+  expect(await task.journal('tool.started')).toHaveLength(1);
+  expect((await task.parts())[1]).toMatchObject({ status: 'cancelled', output: expect.stringContaining('before') });
 });
 
 test("an open stream does not hold up the API's shutdown", async () => {

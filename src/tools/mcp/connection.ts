@@ -13,10 +13,9 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import type { McpServerConfig } from '../../domain/config.ts';
 import { headline } from '../../domain/content.ts';
-import { messageOf } from '../../domain/errors.ts';
+import { codeOf, messageOf } from '../../domain/errors.ts';
 import { MAX_MCP_MESSAGE_BYTES } from '../../domain/limits.ts';
 import type { Failure } from '../../outbound/sender.ts';
-import { codeOf } from '../../workspace/system.ts';
 import { StdioTransport } from './stdio.ts';
 
 /** Long enough for npx to fetch a server first. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/sdk/types.js';
 import type { Image } from '../../domain/content.ts';
 import { messageOf } from '../../domain/errors.ts';
+import { parseJson } from '../../domain/json.ts';
 import { MAX_INPUT_IMAGES } from '../../domain/limits.ts';
 import type { ToolResult } from '../../domain/tools.ts';
 import { prepareImage } from '../../workspace/images.ts';
@@ -18,16 +19,9 @@ export async function resultOf({ content, structuredContent, isError }: CallTool
 function repeats(structured: Record<string, unknown>, content: ContentBlock[]): boolean {
   const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
   const isShown = (value: unknown): boolean =>
-    texts.some((text) => text === value || isDeepStrictEqual(parsed(text), value)) || isDeepStrictEqual(value, content);
+    texts.some((text) => text === value || isDeepStrictEqual(parseJson(text), value)) ||
+    isDeepStrictEqual(value, content);
   return isShown(structured) || Object.values(structured).every(isShown);
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** A block as text. An image that can be shown is added to `images`. */
