@@ -1,5 +1,5 @@
 import type { ToolCall } from '../domain/events.ts';
-import type { CallProgress, QuickCallTrace, Receipt, Run } from '../domain/steps.ts';
+import type { CallProgress, Receipt, Run } from '../domain/steps.ts';
 import type { OpenCall } from '../domain/task-state.ts';
 import type { ToolHooks, ToolResult, ToolSpec } from '../domain/tools.ts';
 import { readDeltas } from '../store/deltas.ts';
@@ -7,29 +7,22 @@ import type { Change } from '../store/journal.ts';
 import { admit, lastDecision } from './admission.ts';
 import { completion, OUTCOME_UNKNOWN } from './completion.ts';
 import { callIn } from './position.ts';
+import { QUICK_BUDGET_MS, traced } from './quick.ts';
 import { type Step, StepLost, TurnEnding } from './step.ts';
 import type { StepRunner } from './step-runner.ts';
 import { attendSubagent } from './subagents.ts';
 import { invoke } from './toolbox.ts';
 
-/** A local activity holds up its workflow's signals, so it gets only this long. */
-const QUICK_BUDGET_MS = 250;
 const ENDING: CallProgress = { status: 'ending' };
 
 export function runTool(steps: StepRunner, run: Run, key: string): Promise<CallProgress & Receipt> {
   return steps.run<CallProgress>(run, ENDING, (step) => advanceCall(step, key));
 }
 
-export async function tryTool(
-  steps: StepRunner,
-  run: Run,
-  key: string,
-): Promise<CallProgress & Receipt & { trace?: QuickCallTrace }> {
-  const started_at = Date.now();
-  return steps.run<CallProgress & { trace?: QuickCallTrace }>(run, ENDING, async (step) => {
-    const progress = await advanceCall(step, key, QUICK_BUDGET_MS);
-    return { ...progress, trace: { step: key, worker: step.services.workerId, started_at, ended_at: Date.now() } };
-  });
+export function tryTool(steps: StepRunner, run: Run, key: string): Promise<CallProgress & Receipt> {
+  return steps.run<CallProgress>(run, ENDING, (step) =>
+    traced(step, key, () => advanceCall(step, key, QUICK_BUDGET_MS)),
+  );
 }
 
 const openCall = (step: Step, key: string): OpenCall | undefined => step.turn.calls.find((call) => call.step === key);

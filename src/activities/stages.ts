@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { HoldfastError, messageOf, WorkspaceUnavailable } from '../domain/errors.ts';
 import type { NewEvent, Setup } from '../domain/events.ts';
-import type { Next } from '../domain/steps.ts';
+import type { Next, Stage } from '../domain/steps.ts';
 import { sessionOf, type TaskRecord } from '../domain/task-record.ts';
 import type { Session } from '../domain/tools.ts';
 import { type Db, throughOutages } from '../store/database.ts';
@@ -11,8 +12,23 @@ import { findTask } from '../store/tasks.ts';
 import { markMade, wasMade } from '../store/workspaces.ts';
 import { checkSecrets, modelOf } from './configured.ts';
 import { setupIn, whatNext } from './position.ts';
+import { QUICK_BUDGET_MS, traced } from './quick.ts';
 import { type Step, StepLost } from './step.ts';
 import { toolsFor } from './toolbox.ts';
+
+const SLOW = { next: 'slow' } as const;
+
+/** Leaves to the ordinary activity a stage that is slow, or that has to wait for its workspace or the user's machine. */
+export async function tryStage(step: Step, name: Stage): Promise<Next | typeof SLOW> {
+  if (step.record.settings.workspace?.mode === 'local') return SLOW;
+  const stage = name === 'resolveWorkspace' ? resolveWorkspace : loadConfiguration;
+  try {
+    return await Promise.race([traced(step, undefined, () => stage(step, false)), sleep(QUICK_BUDGET_MS, SLOW)]);
+  } catch (error) {
+    if (error instanceof WorkspaceUnavailable) return SLOW;
+    throw error;
+  }
+}
 
 export async function resolveWorkspace(step: Step, lastTry: boolean): Promise<Next> {
   const opened = step.record;
@@ -57,7 +73,9 @@ export async function loadConfiguration(step: Step, lastTry: boolean): Promise<N
     // As it will read back from the journal.
     return JSON.parse(JSON.stringify({ tools, guidance, sandbox }));
   });
-  await step.write(() => {
+  await step.write((turn) => {
+    // A try that was given up for slow may finish after the attempt that replaced it.
+    if (turn.run?.ready) return undefined;
     const changed = !isDeepStrictEqual(setup, setupIn(step.task.events));
     const events: NewEvent[] = changed ? [{ type: 'context.configured', setup }] : [];
     return { events: [...events, { type: 'run.ready' }] };

@@ -1,7 +1,7 @@
 // Reads one workflow execution's history as the runs and steps that it records.
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import { type Beginning, FAILURE, type QuickCallTrace, type Receipt, type RunRef } from '../domain/steps.ts';
+import { type Beginning, FAILURE, type QuickTrace, type Receipt, type RunRef } from '../domain/steps.ts';
 import type { HistoryStep } from '../domain/views.ts';
 
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
@@ -74,9 +74,9 @@ function scheduledStep(event: HistoryEvent): Trace | undefined {
   return { turn: ref.turn, run: ref.run, step };
 }
 
-/** A quick call's record does not name its run, but it always follows a step of the same one. */
+/** A quick try's record does not name its run, but it always follows a step of the same one. */
 function localActivity(event: HistoryEvent, previous: Trace | undefined): Trace | undefined {
-  const result = decode<Beginning | (Receipt & { trace?: QuickCallTrace })>(
+  const result = decode<Beginning | (Receipt & { trace?: QuickTrace })>(
     event.markerRecordedEventAttributes?.details?.result?.payloads?.[0],
   );
   if (!result) return undefined;
@@ -84,7 +84,8 @@ function localActivity(event: HistoryEvent, previous: Trace | undefined): Trace 
   if (!('trace' in result) || !result.trace || !previous) return undefined;
   const { started_at, ended_at, ...names } = result.trace;
   const times = { started_at: new Date(started_at).toISOString(), ended_at: new Date(ended_at).toISOString() };
-  const step: HistoryStep = { kind: 'tool', summary: summaryOf(event), status: 'completed', ...names, ...times };
+  const kind = names.step ? 'tool' : 'stage';
+  const step: HistoryStep = { kind, summary: summaryOf(event), status: 'completed', ...names, ...times };
   return { turn: previous.turn, run: previous.run, step, seq: result.seq };
 }
 

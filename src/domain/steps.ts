@@ -31,6 +31,8 @@ export type Beginning =
   /** A run that is not `patient` does not wait for an unavailable workspace. */
   | ({ next: 'run'; run: Run; patient: boolean } & Receipt);
 
+export type Stage = 'resolveWorkspace' | 'loadConfiguration';
+
 export interface PlannedCall {
   step: string;
   summary: string;
@@ -54,8 +56,9 @@ export type CallProgress =
   | { status: 'ending' };
 
 /** Temporal keeps no input and no worker for a local activity, so its result tells them. */
-export interface QuickCallTrace {
-  step: string;
+export interface QuickTrace {
+  /** A tool call's key. A stage has none. */
+  step?: string;
   worker: string;
   started_at: number;
   ended_at: number;

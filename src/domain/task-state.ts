@@ -29,7 +29,7 @@ export interface TurnState {
   retries: number;
   runs: number;
   /** `down_since` is the last sign of life before a recovery. */
-  run?: { ticket: RunTicket; resuming: boolean; recovered: boolean; down_since?: string };
+  run?: { ticket: RunTicket; ready: boolean; recovered: boolean; down_since?: string };
   /** Crashes since the last committed step. */
   crashes: number;
   /** Model steps committed; the next one's key follows from it. */
@@ -82,12 +82,14 @@ export const initialState = (): TaskState => ({
   elapsed_ms: 0,
 });
 
+const isResuming = ({ run }: TurnState): boolean => run?.recovered === true && !run.ready;
+
 export function phaseOf({ turn }: TaskState): Phase {
   if (!turn) return 'IDLE';
   if (turn.ending && turn.ended) return turn.ending.outcome.phase;
   if (turn.ending?.outcome.phase === 'CANCELLED') return 'CANCELLING';
   if (!turn.run) return 'QUEUED';
-  if (turn.run.resuming) return 'RESUMING';
+  if (isResuming(turn)) return 'RESUMING';
   if (turn.decisions.some(({ kind }) => kind === 'approval')) return 'WAITING_APPROVAL';
   return turn.decisions.length > 0 ? 'WAITING_USER' : 'RUNNING';
 }
@@ -158,15 +160,15 @@ function applyToTurn(state: TaskState, turn: TurnState, event: NewEvent): void {
       const recovered = event.recovery !== undefined;
       state.epoch++;
       turn.runs = event.run;
-      const down_since = turn.run?.resuming ? turn.run.down_since : event.recovery?.since;
-      turn.run = { ticket: event.ticket, resuming: recovered, recovered, down_since };
+      const down_since = isResuming(turn) ? turn.run?.down_since : event.recovery?.since;
+      turn.run = { ticket: event.ticket, ready: false, recovered, down_since };
       turn.streaming = undefined;
       if (recovered) state.recoveries++;
       if (event.recovery?.counted) turn.crashes++;
       break;
     }
     case 'run.ready':
-      if (turn.run) turn.run.resuming = false;
+      if (turn.run) turn.run.ready = true;
       break;
     case 'steer.accepted':
       turn.steers.push(event.id);

@@ -13,7 +13,7 @@ import {
 import type { Activities } from '../activities/index.ts';
 import type { SignalName } from '../domain/errands.ts';
 import { STAGE_PATIENCE_MS } from '../domain/limits.ts';
-import { FAILURE, type Loss, type PlannedCall, type Run, type RunRef } from '../domain/steps.ts';
+import { FAILURE, type Loss, type PlannedCall, type Run, type RunRef, type Stage } from '../domain/steps.ts';
 
 /** Steps bound their own time. The heartbeat is the backstop for a frozen worker or a lost host. */
 const WATCHED = {
@@ -47,7 +47,8 @@ const STAGE_SUMMARIES = {
   resolveWorkspace: 'Resolve the workspace',
   loadConfiguration: 'Load the model, tools and AGENTS.md',
 };
-export type Stage = keyof typeof STAGE_SUMMARIES;
+
+export const tryStage = (name: Stage, run: Run) => local(STAGE_SUMMARIES[name], ONCE).tryStage(run, name);
 
 export function runStage(name: Stage, run: Run, how: 'patiently' | 'for the last time') {
   const summary = STAGE_SUMMARIES[name];

@@ -1,7 +1,7 @@
 // Every run starts with two stages. Each waits out an unavailable workspace under a retry policy of its own.
 import { ActivityFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
-import { FAILURE, type Next, type Run } from '../domain/steps.ts';
-import { failureOf, runStage, type Stage } from './activities.ts';
+import { FAILURE, type Next, type Run, type Stage } from '../domain/steps.ts';
+import { failureOf, runStage, tryStage } from './activities.ts';
 import type { Inbox } from './inbox.ts';
 
 export async function startUp(inbox: Inbox, run: Run, patient: boolean): Promise<Next> {
@@ -10,6 +10,8 @@ export async function startUp(inbox: Inbox, run: Run, patient: boolean): Promise
 }
 
 async function stage(inbox: Inbox, name: Stage, run: Run, patient: boolean): Promise<Next> {
+  const tried = await tryStage(name, run);
+  if (tried.next !== 'slow') return tried;
   while (patient) {
     try {
       return await inbox.cancellably(() => runStage(name, run, 'patiently'));
