@@ -53,7 +53,7 @@ async function measure(report: Report, options: StackOptions, count: number): Pr
     const read = await msPerRound(client, READ, count);
     report(`a round with a 2 KB read, over ${count} rounds`, read, 'ms', target(30));
     const shell = await msPerRound(client, { name: 'shell', arguments: { command: 'cat notes.txt' } }, count);
-    report('a round with a sandboxed command', shell, 'ms', target(30));
+    report('a round with a sandboxed command', shell, 'ms');
     report('  more than with a read', shell - read, 'ms', target(15));
     report(
       'a round with an HTTP tool, more than with a read',

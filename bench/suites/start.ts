@@ -32,8 +32,9 @@ export const start: Suite = async (report) => {
     report('holdfast up, first start', (await up()) / 1000, 's');
     report('holdfast up, later starts, median of 5', median(await samples(5, up)) / 1000, 's', 4);
     await up(async (pid) => {
-      await sleep(15_000);
-      report('idle stack, CPU over 30 s', await cpuOver(30, processTree(pid)), '% of a core', 2);
+      // Node tidies its heap for a while after a start, and Temporal's long polls are renewed once a minute.
+      await sleep(45_000);
+      report('idle stack, CPU over 60 s', await cpuOver(60, processTree(pid)), '% of a core', 2);
       report('idle stack, memory', memoryMb(processTree(pid)), 'MB', 1000);
     });
   } finally {

@@ -4,9 +4,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import type { Stack } from '../../test/support/stack.ts';
 import { gate } from '../../test/support/tasks.ts';
-import { completed, cpuOver, inLanes, livePids, memoryMb, percentile, type Suite, withStack } from '../measure.ts';
+import {
+  completed,
+  cpuOver,
+  inLanes,
+  livePids,
+  memoryMb,
+  percentile,
+  type Report,
+  type Suite,
+  withStack,
+} from '../measure.ts';
 
-const TASKS = 500;
 const TOKEN_EVERY_MS = 20;
 const SECONDS = 20;
 
@@ -23,7 +32,7 @@ async function read(stack: Stack, id: string, onText: (text: string) => void) {
     .on('error', () => {});
 }
 
-export const streams: Suite = async (report) => {
+async function measure(report: Report, count: number): Promise<void> {
   const begin = gate();
   let streaming = true;
   // Each token is the time at which it was sent.
@@ -43,7 +52,7 @@ export const streams: Suite = async (report) => {
       for (const sentAt of text.split(' ')) if (sentAt) delays.push(now - Number(sentAt));
     };
     const open = [];
-    await inLanes(TASKS, 10, async () => {
+    await inLanes(count, 10, async () => {
       const { id } = await client.submit({ input: 'Talk' });
       open.push({ id, reader: await read(stack, id, onText) });
     });
@@ -61,7 +70,7 @@ export const streams: Suite = async (report) => {
     for (const { reader } of open) reader.destroy();
 
     report(
-      `${TASKS} tasks at ${1000 / TOKEN_EVERY_MS} tokens a second, delivered`,
+      `${count} tasks at ${1000 / TOKEN_EVERY_MS} tokens a second, delivered`,
       measured.length / SECONDS,
       'tokens/s',
     );
@@ -71,4 +80,8 @@ export const streams: Suite = async (report) => {
     report('the whole stack, CPU', cpu, '% of a core');
     report('tasks that needed a recovery', tasks.filter(({ recoveries }) => recoveries > 0).length, 'tasks', 0);
   });
+}
+
+export const streams: Suite = async (report) => {
+  for (const count of [200, 500]) await measure(report, count);
 };

@@ -12,7 +12,9 @@ import { sweep } from './sweep.ts';
 import type { Webhooks } from './webhooks.ts';
 import type { Workflows } from './workflows.ts';
 
-const POLL_MS = 1000;
+/** Only for what was left over: new errands and webhooks are taken up by the process that commits them. */
+const POLL_MS = 2000;
+const SAVE_METRICS_MS = 1000;
 const DELETIONS_PER_SWEEP = 1000;
 
 interface Dependencies {
@@ -51,7 +53,7 @@ export function keepHouse(dependencies: Dependencies, schedule: Schedule): void 
 
   void every(POLL_MS, 'errands', () => errands.runOverdue());
   void every(POLL_MS, 'webhooks', () => webhooks.sendDue());
-  void every(POLL_MS, 'metrics', () => dependencies.metrics.save());
+  void every(SAVE_METRICS_MS, 'metrics', () => dependencies.metrics.save());
   const inTurns = (chore: string, work: () => Promise<void>) =>
     every(sweepSeconds * 1000, chore, async () => {
       if (await takeLease(database.pool, chore, workerId, sweepSeconds * 0.9)) await work();

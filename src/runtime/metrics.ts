@@ -36,6 +36,7 @@ export class WorkerMetrics {
   readonly #startedAt = new Map<string, number>();
   readonly #add: (samples: Sample[]) => Promise<void>;
   #saved = new Map<string, number>();
+  #unsaved = true;
   #saving: Promise<unknown> = Promise.resolve();
 
   constructor(add: (samples: Sample[]) => Promise<void>) {
@@ -45,6 +46,7 @@ export class WorkerMetrics {
   record(task: TaskRecord, events: JournalEvent[]): void {
     const { turns, recoveries, recovery, tokens, cost, modelErrors } = this.#meters;
     const { model } = task.settings;
+    this.#unsaved = true;
     for (const event of events) {
       const downSince = event.type === 'run.ready' && task.state.turn?.run?.down_since;
       if (downSince) recovery.observe(Math.max(0, Date.parse(event.at) - Date.parse(downSince)) / 1000);
@@ -64,11 +66,15 @@ export class WorkerMetrics {
   /** Adds what was counted since the last save that succeeded. */
   save(): Promise<void> {
     const saved = this.#saving.then(() => this.#save());
-    this.#saving = saved.catch(() => {});
+    this.#saving = saved.catch(() => {
+      this.#unsaved = true;
+    });
     return saved;
   }
 
   async #save(): Promise<void> {
+    if (!this.#unsaved) return;
+    this.#unsaved = false;
     const samples = (await this.#meters.registry.getMetricsAsJSON()).flatMap(({ name, values }) =>
       values.map(({ value, ...series }) => ({ series: JSON.stringify({ name, ...series }), value })),
     );

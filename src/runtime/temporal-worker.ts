@@ -73,8 +73,8 @@ export function createTemporalWorker(parts: WorkerParts): Promise<Worker> {
     // Temporal writes a task to disk when no poll awaits it. But each poll on a shared queue that a frozen worker
     // holds swallows one task until its timeout, so only the worker's own queue gets many.
     maxConcurrentWorkflowTaskExecutions: 128,
-    maxConcurrentWorkflowTaskPolls: 64,
-    nonStickyToStickyPollRatio: 3 / 64,
+    maxConcurrentWorkflowTaskPolls: 32,
+    nonStickyToStickyPollRatio: 3 / 32,
     maxConcurrentActivityTaskPolls: 4,
     stickyQueueScheduleToStartTimeout: '1s',
     // By default heartbeats are held back for most of their timeout, and a short stall then loses the step.

@@ -5,7 +5,8 @@ import type { Logger } from '../domain/logger.ts';
 import { type Db, throughOutages } from './database.ts';
 import { CHANNEL } from './listener.ts';
 
-const TICK_MS = 20;
+/** A row costs the same whatever it holds, so a worker with many streams writes less often. */
+const pauseAfter = (streams: number): number => Math.min(Math.max(20, streams / 5), 250);
 
 const WRITE_BATCH = `
   with batch as (
@@ -72,7 +73,7 @@ export class DeltaWriter {
       this.#inFlight = { steps, written: this.#write([...steps.values()].flat()) };
       await this.#inFlight.written;
       this.#inFlight = undefined;
-      await sleep(TICK_MS);
+      await sleep(pauseAfter(steps.size));
     }
     this.#ticking = false;
   }
