@@ -56,8 +56,11 @@ const parts: Record<string, Part> = {
     output: 'dist/workflow-bundle.js',
     async build() {
       const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+      const workflowsPath = resolve('src/workflows/index.ts');
       const { code } = await bundleWorkflowCode({
-        workflowsPath: resolve('src/workflows/index.ts'),
+        workflowsPath,
+        // Loaded once, and not for each execution. So no module there may keep state.
+        preloadModules: [workflowsPath],
         payloadConverterPath: resolve('src/workflows/payload-converter.ts'),
         logger: new DefaultLogger('WARN'),
       });

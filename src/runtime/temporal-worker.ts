@@ -70,11 +70,12 @@ export function createTemporalWorker(parts: WorkerParts): Promise<Worker> {
     maxConcurrentLocalActivityExecutions: 1000,
     maxEagerActivityReservationsPerWorkflowTask: 16,
     maxCachedWorkflows: 1000,
+    // With more under way, a crowd that needs replaying shares the CPU until all of it times out.
+    maxConcurrentWorkflowTaskExecutions: 24,
     // Temporal writes a task to disk when no poll awaits it. But each poll on a shared queue that a frozen worker
     // holds swallows one task until its timeout, so only the worker's own queue gets many.
-    maxConcurrentWorkflowTaskExecutions: 128,
-    maxConcurrentWorkflowTaskPolls: 32,
-    nonStickyToStickyPollRatio: 3 / 32,
+    maxConcurrentWorkflowTaskPolls: 24,
+    nonStickyToStickyPollRatio: 3 / 24,
     maxConcurrentActivityTaskPolls: 4,
     stickyQueueScheduleToStartTimeout: '1s',
     // By default heartbeats are held back for most of their timeout, and a short stall then loses the step.
