@@ -46,6 +46,7 @@ const PATHS = {
     await handle.signal('steer', { input: 'Turn left.' });
     await handle.signal('decision', { id: (await pendingDecision(client, id)).id, approve: true });
   },
+  'ordinary-stages': (id) => start(id, ['Done.'], { workspace: { mode: 'local', name: 'away' } }),
   'back-off': (id) => start(id, [{ status: 503 }, 'Done.']),
   compaction(id) {
     const overflow = { status: 400, error: { error: { code: 'context_length_exceeded', message: 'Too long.' } } };
