@@ -1,5 +1,5 @@
 import { runner } from 'node-pg-migrate';
-import type { Database } from './database.ts';
+import { type Database, isOutage } from './database.ts';
 
 /** Processes that start together take turns on an advisory lock. */
 export async function migrate(database: Database, folder: string): Promise<void> {
@@ -16,6 +16,10 @@ export async function migrate(database: Database, folder: string): Promise<void>
       checkOrder: false,
       log: () => {},
     });
+  } catch (error) {
+    // The runner rewords some errors, so only the connection can tell whether Postgres went away.
+    const lost = await client.query('select').catch((lost: unknown) => lost);
+    throw isOutage(lost) ? lost : error;
   } finally {
     client.release();
   }
