@@ -26,9 +26,10 @@ export const MUTATIONS: Record<string, Mutation> = {
     weather: { worker: { peaceMs: 12_000, faults: { 'long SIGSTOP': 1 } } },
     expecting: /^journal: .* is there twice/,
   },
-  // A second supervisor runs the command although the first has started it.
+  // A second supervisor runs the command although the first has started it, or even finished it.
   'job claim': {
     edits: [
+      ['if (!ended && !supervisor)', 'if (!supervisor && (!ended || spawned === 0))'],
       ['hasStarted(job) ? void 0 : command', 'command'],
       ['exit if -e "$job/exit";\nif (-e "$job/started")', 'if (0)'],
     ],
