@@ -1,10 +1,10 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { lstat, realpath } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { notAFile } from '../workspace/files.ts';
 import { readOnly } from '../workspace/mounts.ts';
 import { atPath, pathTo } from '../workspace/paths.ts';
+import { spawnGroup } from '../workspace/process-group.ts';
 import { isWithin } from '../workspace/system.ts';
 import { Argument, type Call, mistake } from './tool.ts';
 import { cutLine, Page } from './truncate.ts';
@@ -51,8 +51,11 @@ export async function ripgrep(call: Call, query: Query, signal: AbortSignal): Pr
     ...query.args,
     `./${target}`,
   ];
-  const [program = rgPath, ...rest] = call.sandbox.confine([rgPath, ...args], root, [readOnly(rgPath), readOnly(root)]);
-  const child = spawn(program, rest, { cwd: root, env: {}, signal, timeout: TIMEOUT_MS });
+  const argv = call.sandbox.confine([rgPath, ...args], root, [readOnly(rgPath), readOnly(root)]);
+  signal.throwIfAborted();
+  const { child, stop } = spawnGroup(argv, { cwd: root, env: {} });
+  const timer = setTimeout(stop, TIMEOUT_MS);
+  signal.addEventListener('abort', stop);
   const closed = once(child, 'close');
   closed.catch(() => {});
   let complaint = '';
@@ -66,12 +69,15 @@ export async function ripgrep(call: Call, query: Query, signal: AbortSignal): Pr
       if (!page.add(cutLine(call.mask(line.replace(/^(\.\/)+/, '')), MAX_LINE_CHARS))) return page.text(query.tooMany);
     }
     const [code] = await closed;
+    signal.throwIfAborted();
     if (code === null) return page.text(`Stopped after ${TIMEOUT_MS / 1000} s. Narrow the path or the glob.`);
     if (page.lines.length > 0) return page.text();
     if (complaint && !complaint.includes('No files were searched')) throw mistake(complaint.trim());
     return page.text(query.none);
   } finally {
-    child.kill();
+    clearTimeout(timer);
+    signal.removeEventListener('abort', stop);
+    stop();
     child.stdout.destroy();
   }
 }

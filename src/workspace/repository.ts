@@ -1,6 +1,6 @@
 // A git repository of our own, outside the workspace. The workspace's .git folders are never opened as repositories,
 // so none of their settings, hooks or filters can run.
-import { spawn } from 'node:child_process';
+
 import { once } from 'node:events';
 import { link, mkdir, realpath, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
@@ -10,6 +10,7 @@ import { tempPrefix } from './files.ts';
 import { readOnly } from './mounts.ts';
 import { objectsOf } from './object-store.ts';
 import { privatePaths } from './private-paths.ts';
+import { spawnGroup } from './process-group.ts';
 import { findSandbox } from './sandbox.ts';
 import { findProgram, ifPresent, isWithin, unless } from './system.ts';
 
@@ -91,8 +92,7 @@ export async function makeRepository(
     index,
     vouchForIndex: () => ifPresent(utimes(index, began, began)),
     async *git(args, { input, env } = {}) {
-      const [command = program, ...rest] = confine([program, ...args], root, mounts);
-      const child = spawn(command, rest, {
+      const { child, stop } = spawnGroup(confine([program, ...args], root, mounts), {
         cwd: root,
         env: { ...places, GIT_CONFIG_NOSYSTEM: '1', ...env },
       });
@@ -104,7 +104,7 @@ export async function makeRepository(
         const [[code], complaint] = await outcome;
         if (code !== 0) throw noDiff(`git failed: ${complaint.trim().slice(-500)}`);
       } finally {
-        child.kill();
+        stop();
       }
     },
   };

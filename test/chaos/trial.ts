@@ -9,6 +9,7 @@ import { Holdfast } from '../../src/client/index.ts';
 import { Transport } from '../../src/client/transport.ts';
 import { messageOf } from '../../src/domain/errors.ts';
 import { isActive } from '../../src/domain/phases.ts';
+import { readIfPresent } from '../../src/runtime/files.ts';
 import { makeScratch, processesIn } from '../support/scratch.ts';
 import { type Stack, type StackOptions, startStack } from '../support/stack.ts';
 import { checkTask, type Dossier, family } from './check-task.ts';
@@ -172,6 +173,7 @@ export class Trial {
     await this.expect('leftover: a workflow is open', async () => (await this.countWorkflows('Running')) === 0);
     if (await this.countWorkflows('Failed')) this.report('ending: a workflow has failed');
     await this.expect('leftover: a process of a job', () => processesIn(stack.dataDir).length === 0);
+    for (const pid of processesIn(stack.dataDir)) this.#setting.print?.(readIfPresent(`/proc/${pid}/cmdline`) ?? '');
     await this.expect('leftover: a job folder', () => sessionsIn(stack.dataDir).length === 0);
 
     const remaining = [...this.dossiers].values();

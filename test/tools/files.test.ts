@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { MAX_RESULT_BYTES } from '../../src/domain/limits.ts';
 import type { FileIntent } from '../../src/domain/tools.ts';
 import { checkArguments, WORKSPACE_TOOLS } from '../../src/tools/catalog.ts';
+import { processesIn } from '../support/scratch.ts';
 import { until } from '../support/wait.ts';
 import { execute, openWorkspace, scratchWith, writeFiles } from '../support/workspace.ts';
 
@@ -150,6 +151,16 @@ describe('edit and write', () => {
     expect([read('file'), readdirSync(root)]).toEqual(['ab', ['file']]);
     await expect(finishFirst()).rejects.toThrow('not replaced');
   });
+});
+
+test('a search that is stopped while its sandbox is being built ends, and leaves no process', async () => {
+  const { call, root } = await openWorkspace({ files: { a: 'needle' } });
+  for (let i = 0; i < 200; i++) {
+    const signal = AbortSignal.timeout(i % 8);
+    const outcome = await call('search', { pattern: 'needle' }, { signal }).catch((error) => error);
+    expect([outcome.output, outcome.name]).toContain(outcome.status ? 'a:1:needle' : 'TimeoutError');
+  }
+  await until(() => processesIn(root).length === 0, 'the searches to end');
 });
 
 describe.each(['auto', 'external'] as const)('list and search with the sandbox set to %s', (sandbox) => {
