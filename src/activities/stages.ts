@@ -18,16 +18,11 @@ import { toolsFor } from './toolbox.ts';
 
 const SLOW = { next: 'slow' } as const;
 
-/** Leaves to the ordinary activity a stage that is slow, or that has to wait for its workspace or the user's machine. */
+/** Leaves to the ordinary activity a stage that is slow, or that has to ask the user's machine. */
 export async function tryStage(step: Step, name: Stage): Promise<Next | typeof SLOW> {
   if (step.record.settings.workspace?.mode === 'local') return SLOW;
   const stage = name === 'resolveWorkspace' ? resolveWorkspace : loadConfiguration;
-  try {
-    return await Promise.race([traced(step, undefined, () => stage(step, false)), sleep(QUICK_BUDGET_MS, SLOW)]);
-  } catch (error) {
-    if (error instanceof WorkspaceUnavailable) return SLOW;
-    throw error;
-  }
+  return Promise.race([traced(step, undefined, () => stage(step, false)), sleep(QUICK_BUDGET_MS, SLOW)]);
 }
 
 export async function resolveWorkspace(step: Step, lastTry: boolean): Promise<Next> {

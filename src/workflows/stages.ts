@@ -10,8 +10,9 @@ export async function startUp(inbox: Inbox, run: Run, patient: boolean): Promise
 }
 
 async function stage(inbox: Inbox, name: Stage, run: Run, patient: boolean): Promise<Next> {
-  const tried = await tryStage(name, run);
-  if (tried.next !== 'slow') return tried;
+  // A failed try starts no new run: on a worker that is stopping, that one's try would fail too, and so on.
+  const tried = await tryStage(name, run).catch(() => undefined);
+  if (tried && tried.next !== 'slow') return tried;
   while (patient) {
     try {
       return await inbox.cancellably(() => runStage(name, run, 'patiently'));

@@ -63,6 +63,11 @@ export const committedTwice = (name: string) => `journal: ${name} is there twice
 function* checkJournal(journal: JournalEvent[]) {
   yield* repeatedIn(journal.flatMap((event) => uniqueName(event) ?? [])).map(committedTwice);
 
+  // A stopping worker may hand a turn over, but must not take it up again and again.
+  const runs = journal.filter(({ type, recovery }) => type === 'run.started' && recovery);
+  const spinning = runs.find(({ at }, index) => Date.parse(runs[index + 10]?.at) - Date.parse(at) < 500);
+  if (spinning) yield `journal: ten recoveries at once after ${spinning.turn}/${spinning.run}`;
+
   let crashes = 0;
   for (const event of journal) {
     if (event.type === 'turn.started' || COMMITTED_STEPS.includes(event.type)) crashes = 0;
