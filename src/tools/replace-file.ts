@@ -1,8 +1,8 @@
 // Changes a file exactly once, however often the call is attempted: write beside it, record the intent, rename.
 import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, renameSync, type Stats } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { Refusal, WorkspaceUnavailable } from '../domain/errors.ts';
 import type { FileIntent, ToolHooks, ToolResult } from '../domain/tools.ts';
 import { tempPrefix, withFile, writeBeside } from '../workspace/files.ts';
@@ -10,6 +10,7 @@ import { digest } from '../workspace/folders.ts';
 import { atPath, type Place, pathTo } from '../workspace/paths.ts';
 import { requireOpen } from '../workspace/sessions.ts';
 import { ifPresent } from '../workspace/system.ts';
+import { noteTemp, removeTemps } from '../workspace/temp-notes.ts';
 import { type Call, mistake, ok } from './tool.ts';
 
 export interface Change {
@@ -39,11 +40,11 @@ export async function replaceFile(
   plan: (place: Place) => Promise<Change>,
 ): Promise<ToolResult> {
   const earlier = call.request.intent && (await settle(call, call.request.intent));
-  if (earlier) return earlier;
-  return atPath(call.root, target.path, target, async (place) => {
+  const label = digest(call.request.step, 12);
+  const change = async (place: Place) => {
     const { before, basis, content, output } = await plan(place);
-    const label = digest(call.request.step, 12);
-    const temp = await writeBeside(place, label, content);
+    const note = ({ relative }: Place) => noteTemp(call.session, join(call.root.path, relative));
+    const temp = await writeBeside(place, label, content, note);
     try {
       const after = hashOf(content);
       await hooks.recordIntent({ path: place.relative, temp: temp.relative, before, after, output: call.mask(output) });
@@ -53,9 +54,11 @@ export async function replaceFile(
       await rm(pathTo(temp), { force: true });
       throw error;
     }
-    await removeLeftovers(place, label);
     return ok(output);
-  });
+  };
+  const result = earlier ?? (await atPath(call.root, target.path, target, change));
+  await removeTemps(call.session, tempPrefix(label));
+  return result;
 }
 
 /** Synchronous, to leave no time between the check and the rename for another task's edit, which would be lost. */
@@ -71,12 +74,6 @@ function putInPlace(temp: Place, place: Place, basis?: Stats): void {
   } catch (cause) {
     throw new Error(`"${place.relative}" was not replaced by this attempt.`, { cause });
   }
-}
-
-/** An attempt that died before recording its intent left a file that nothing names. */
-async function removeLeftovers({ folder }: Place, label: string): Promise<void> {
-  const leftovers = (await readdir(folder)).filter((name) => name.startsWith(tempPrefix(label)));
-  await Promise.all(leftovers.map((name) => rm(`${folder}/${name}`, { force: true })));
 }
 
 /** What became of an earlier attempt, or nothing if it changed nothing. From here on it cannot. */

@@ -7,6 +7,7 @@ import { MAX_UPLOAD_BYTES } from '../domain/limits.ts';
 import type { FileEntry } from '../domain/views.ts';
 import { atPath, type Place, pathTo, type Root } from './paths.ts';
 import { HAS_PROC, ifPresent, inBatches } from './system.ts';
+import { TEMP_PREFIX } from './temp-notes.ts';
 
 export type Entry =
   | { type: 'directory'; entries: FileEntry[] }
@@ -81,18 +82,20 @@ export async function readBytes(handle: FileHandle, position: number, length: nu
   return buffer.subarray(0, bytesRead);
 }
 
-export const tempPrefix = (label: string): string => `.holdfast-${label}-`;
+export const tempPrefix = (label: string): string => `${TEMP_PREFIX}${label}-`;
 
 /** Writes a temporary file that can be renamed over `place`, with the mode of the file that is there. */
 export async function writeBeside(
   place: Place,
   label: string,
   content: Buffer | AsyncIterable<Buffer>,
+  beforeMaking?: (temp: Place) => Promise<void>,
 ): Promise<Place> {
   const existing = await ifPresent(lstat(pathTo(place)));
   if (existing && !existing.isFile()) throw notAFile(place, existing);
   const name = `${tempPrefix(label)}${randomBytes(6).toString('hex')}.tmp`;
   const temp = { folder: place.folder, name, relative: place.relative.slice(0, -place.name.length) + name };
+  await beforeMaking?.(temp);
   const handle = await open(pathTo(temp), 'wx');
   try {
     if (existing && process.getuid?.() === 0) await handle.chown(existing.uid, existing.gid).catch(() => {});

@@ -9,6 +9,7 @@ import { answerableTasks, digest, removeTree, sessionFolder, taskFolder } from '
 import { leaveStore } from './object-store.ts';
 import { CLOSER } from './supervisor.ts';
 import { findProgram, ifPresent, MACHINE, unless } from './system.ts';
+import { removeTemps } from './temp-notes.ts';
 
 /** With this a commit works at once. A repository's own settings, and the task's variables, outrank it. */
 const GITCONFIG = '[user]\n\tname = Holdfast\n\temail = holdfast@localhost\n[init]\n\tdefaultBranch = main\n';
@@ -67,5 +68,6 @@ async function closeFolder(folder: string): Promise<void> {
     const args = ['-e', CLOSER, folder, markOf(folder), MACHINE];
     await once(spawn(findProgram('perl') ?? 'perl', args, { stdio: 'ignore', env: {} }), 'exit');
   }
+  await removeTemps(folder);
   await removeTree(folder);
 }

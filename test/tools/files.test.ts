@@ -140,6 +140,13 @@ describe('edit and write', () => {
     expect([read('file'), readdirSync(root)]).toEqual(['a', ['file']]);
   });
 
+  test("the end of the turn removes a killed attempt's temporary file", async () => {
+    const { host, session, root } = await frozenEdit();
+    expect(readdirSync(root)).toHaveLength(2);
+    await host.close(session);
+    expect(readdirSync(root)).toEqual(['file']);
+  });
+
   test('an attempt that lost its step changes nothing, and one that died early leaves nothing', async () => {
     const { run, again, root, read, finishFirst } = await frozenEdit();
     const unrecorded = { ...again, intent: undefined };
