@@ -141,10 +141,11 @@ describe('edit and write', () => {
   });
 
   test("the end of the turn removes a killed attempt's temporary file", async () => {
-    const { host, session, root } = await frozenEdit();
+    const { host, session, root, finishFirst } = await frozenEdit();
     expect(readdirSync(root)).toHaveLength(2);
     await host.close(session);
     expect(readdirSync(root)).toEqual(['file']);
+    await expect(finishFirst()).rejects.toThrow();
   });
 
   test('an attempt that lost its step changes nothing, and one that died early leaves nothing', async () => {
