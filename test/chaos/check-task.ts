@@ -140,7 +140,10 @@ function* checkEffect(task: Task, call: PlannedCall, part: ToolPart | undefined,
 
 function* checkResult(call: PlannedCall, { step, name, status, output, decision }: ToolPart, cancelled, wary) {
   const approved = decision?.answer?.approve;
-  const asExpected = approved === false ? status === 'denied' : status === 'ok' && call.output.test(output);
+  // A cancel may find a background job over before its start was reported, and then gives the job's own output.
+  const wasOver = cancelled && call.arguments.background && output === `${call.effect?.line}\n`;
+  const asExpected =
+    approved === false ? status === 'denied' : status === 'ok' && (wasOver || call.output.test(output));
   if (!asExpected && !(cancelled && status === 'cancelled')) {
     yield `result: ${name} ${step} is ${status} with ${JSON.stringify(output)}`;
   }
