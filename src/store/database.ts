@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import { codeOf } from '../domain/errors.ts';
 import type { Logger } from '../domain/logger.ts';
 
 /** The pool, or one client inside a transaction. */
@@ -78,7 +79,7 @@ const LOST_CONNECTION = /^(Connection terminated|timeout expired|timeout exceede
 /** Whether the same query could succeed later. It may already have taken effect. */
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
-  const code = 'code' in error ? String(error.code) : '';
+  const code = codeOf(error) ?? '';
   return SOCKET_CODES.test(code) || PASSING_SQL_STATES.test(code) || LOST_CONNECTION.test(error.message);
 }
 
