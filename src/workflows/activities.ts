@@ -2,7 +2,6 @@
 import {
   ActivityFailure,
   type ActivityOptions,
-  ApplicationFailure,
   type LocalActivityOptions,
   proxyActivities,
   proxyLocalActivities,
@@ -75,9 +74,11 @@ export const acceptSignal = (name: SignalName, payload: unknown, fallbackId: str
   local(`Accept a ${name} signal`, UNTIL_DONE).acceptSignal(workflowInfo().workflowId, name, payload, fallbackId);
 
 /** What the activity itself threw, also from under a timeout that ended its retries. */
-export function failureOf(error: unknown): ApplicationFailure | undefined {
-  if (error instanceof ApplicationFailure) return error;
-  return error instanceof TemporalFailure ? failureOf(error.cause) : undefined;
+export function failureOf(error: unknown) {
+  // The failure as Temporal sent it: the SDK's own TimeoutFailure leaves out its cause.
+  let failure = error instanceof TemporalFailure ? error.failure : undefined;
+  while (failure?.cause && !failure.applicationFailureInfo) failure = failure.cause;
+  return failure?.applicationFailureInfo && { type: failure.applicationFailureInfo.type, message: failure.message };
 }
 
 /** Anything but a failed step is thrown on: continue-as-new, or a bug. */

@@ -59,11 +59,12 @@ describe.concurrent('a run that starts while its workspace is unavailable', () =
   beforeAll(async () => {
     const requests = { briefly: {}, long: {}, forGood: {}, cancelled: {}, broken: {}, unscheduled: {} };
     Object.assign(requests, {
+      timedOut: {},
       timed: { limits: { seconds: 15 } },
       resumeOnly: { workspace: { retry: 'resume_only' } },
     });
     const staging = Object.entries(requests).map(async ([name, request]) => {
-      const task = await inMidStream(name === 'unscheduled' ? deserted : world, request);
+      const task = await inMidStream(['unscheduled', 'timedOut'].includes(name) ? deserted : world, request);
       at[name] = { ...task, restore: task.takeWorkspaceAway() };
     });
     await Promise.all(staging);
@@ -148,7 +149,7 @@ describe.concurrent('a run that starts while its workspace is unavailable', () =
   test('is not failed by a minute without any worker, and that minute is not counted', async ({ expect }) => {
     const task = at.unscheduled;
     const [worker] = deserted.stack.workers;
-    await failingIn(task, STAGES[0], deserted.stack);
+    await Promise.all([task, at.timedOut].map((waiting) => failingIn(waiting, STAGES[0], deserted.stack)));
     await worker.kill();
     const before = await task.get();
     await sleep(60_000);
@@ -158,5 +159,8 @@ describe.concurrent('a run that starts while its workspace is unavailable', () =
     const after = await task.ended();
     expect(after).toMatchObject({ phase: 'COMPLETED', output: 'Done.' });
     expect(after.elapsed_ms - before.elapsed_ms).toBeLessThan(15_000);
+
+    // Here Temporal's timer ended the retries, not a last attempt. That earns no second 30 s.
+    expect(await at.timedOut.ended(20_000)).toMatchObject({ error: { code: 'workspace_unavailable' } });
   }, 120_000);
 });
