@@ -12,6 +12,7 @@ import { checkArguments, WORKSPACE_TOOLS } from '../tools/catalog.ts';
 import { callHttpTool } from '../tools/http.ts';
 import { notSent } from '../tools/outcomes.ts';
 import { SPAWN_AGENT } from '../tools/spawn-agent.ts';
+import { maskFor } from '../workspace/secrets.ts';
 import { fitted } from './completion.ts';
 import { secretsOf } from './configured.ts';
 import { setupIn } from './position.ts';
@@ -69,8 +70,11 @@ export async function invoke(
   approved: string | undefined,
 ): Promise<ToolResult> {
   const { services, record, turn } = step;
-  if (spec.source === 'http') return fitted(await invokeHttp(step, call, hooks.signal));
-  if (spec.source === 'mcp') return fitted(await invokeMcp(step, call, hooks.signal));
+  if (spec.source === 'http' || spec.source === 'mcp') {
+    const result = await (spec.source === 'http' ? invokeHttp : invokeMcp)(step, call, hooks.signal);
+    // Such a server may read what a command wrote.
+    return fitted({ ...result, output: maskFor(secretsOf(services.config, record.settings))(result.output) });
+  }
   const request = spec.source === 'workspace' && workspaceRequest(services, record, turn, call, earlier);
   if (!request) throw new Error(`Nothing runs the ${spec.source} tool ${spec.name}`);
   return services.hostFor(request.session.workspace).run({ ...request, approved }, hooks);

@@ -3,8 +3,10 @@ export const MASK = '[secret]';
 /** Shorter lines of a secret, such as the braces of a JSON key file, give nothing away. */
 const MIN_LINE_CHARS = 12;
 
+type Secrets = Record<string, string> | string[];
+
 /** The forms in which secrets turn up in output, longest first. */
-export function formsOf(secrets: Record<string, string>): string[] {
+export function formsOf(secrets: Secrets): string[] {
   const forms = Object.values(secrets).flatMap((secret) => [
     secret,
     secret.trim(),
@@ -20,7 +22,7 @@ export function formsOf(secrets: Record<string, string>): string[] {
 
 export type Mask = (text: string) => string;
 
-export function maskFor(secrets: Record<string, string>): Mask {
+export function maskFor(secrets: Secrets): Mask {
   const forms = formsOf(secrets);
   if (forms.length === 0) return (text) => text;
   // The mask stands for itself, so that masking twice changes nothing.

@@ -11,7 +11,12 @@ const model = scenes();
 const shop = await startReceiver(reply(200, 'In stock.'));
 const stack = await startStack({
   script: model.script,
-  config: { tools: [tool(shop.url, { name: 'stock' })], allow_private_urls: ['localhost'] },
+  config: {
+    tools: [tool(shop.url, { name: 'stock' })],
+    allow_private_urls: ['localhost'],
+    secrets: { PUSH_TOKEN: { env: 'THE_TOKEN' } },
+  },
+  env: { THE_TOKEN: 'open-sesame' },
 });
 const client = clientOf(stack);
 afterAll(() => stack.stop());
@@ -26,6 +31,13 @@ async function resultOf({ id }) {
   expect((await ended(client, id)).phase).toBe('COMPLETED');
   return (await toolParts(client, id))[0];
 }
+
+test("a task's secret is masked in a reply", async () => {
+  const receiver = await startReceiver(reply(200, 'The log says open-sesame.'));
+  const { input } = model.add(call('refund'), 'Done.');
+  const task = await client.submit({ input, tools: [tool(byName(receiver))], secrets: ['PUSH_TOKEN'] });
+  expect(await resultOf(task)).toMatchObject({ output: 'The log says [secret].' });
+});
 
 test('calls are signed, name their owner and step, and share a connection', async () => {
   const receiver = await startReceiver(reply(200, '{"refunded":"12 €"}'), reply(204));

@@ -34,12 +34,12 @@ const ECHOED = { status: 'ok', output: 'Echo: Hello' };
 const outcome = (status: string, words: RegExp) => ({ status, output: expect.stringMatching(words) });
 
 test('a stdio server gets only the variables that it is given, and is started again when it dies', async () => {
-  vi.stubEnv('SHOP_TOKEN', 'for the server');
+  vi.stubEnv('SHOP_NAME', 'for the server');
   vi.stubEnv('OTHER_TOKEN', 'for the worker');
   const local = localServer();
-  const { call, echo } = connect({ ...local.config, env: { TOKEN: reference('SHOP_TOKEN') } });
+  const { call, echo } = connect({ ...local.config, env: { NAME: reference('SHOP_NAME') } });
   const variables = JSON.parse((await call('get-env')).output);
-  expect(variables.TOKEN).toBe('for the server');
+  expect(variables.NAME).toBe('for the server');
   expect(variables).not.toHaveProperty('OTHER_TOKEN');
 
   const result = call(SLOW, { duration: 600 });
@@ -95,6 +95,26 @@ test("a refusal is reported without the header's secret", async () => {
   const { echo } = connect({ url: receiver.url, headers: { Authorization: `Bearer ${reference('SHOP_TOKEN')}` } });
   expect(await echo()).toMatchObject(outcome('error', /HTTP 401.*\[secret\] has expired/));
   expect(receiver.requests[0].headers.authorization).toBe('Bearer sesame');
+});
+
+test("a result shows none of the server's credentials, and all of its other settings", async () => {
+  vi.stubEnv('SHOP_TOKEN', 'open-sesame');
+  vi.stubEnv('SHOP_FOLDER', '/srv/shop/files');
+  const env = {
+    SHOP: reference('SHOP_TOKEN'),
+    API_KEY: 'written-out',
+    DATABASE: 'postgres://shop:correct-horse@db/shop',
+    FOLDER: reference('SHOP_FOLDER'),
+    USE_AUTH: 'true',
+  };
+  const { output } = await connect({ ...localServer().config, env }).call('get-env');
+  expect(JSON.parse(output)).toMatchObject({
+    SHOP: '[secret]',
+    API_KEY: '[secret]',
+    DATABASE: 'postgres://shop:[secret]@db/shop',
+    FOLDER: '/srv/shop/files',
+    USE_AUTH: 'true',
+  });
 });
 
 test('a variable that is not set is named', () => {

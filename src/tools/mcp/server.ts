@@ -6,12 +6,11 @@ import type { McpServerConfig } from '../../domain/config.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Logger } from '../../domain/logger.ts';
 import type { ToolResult, ToolSpec } from '../../domain/tools.ts';
-import type { Mask } from '../../workspace/secrets.ts';
 import { inDoubt, notSent } from '../outcomes.ts';
 import type { Connection } from './connection.ts';
 import { exposedName, prefixOf } from './names.ts';
 import { resultOf } from './results.ts';
-import { withVariables } from './variables.ts';
+import { type Masks, withVariables } from './variables.ts';
 
 /** Counted from the worker's start, so that a server which never comes up is waited for once, not by every run. */
 const FIRST_LIST_PATIENCE_SECONDS = 10;
@@ -22,7 +21,7 @@ type Description = Pick<ToolSpec, 'name' | 'description' | 'parameters'>;
 export class McpServer {
   readonly #name: string;
   readonly #config: McpServerConfig;
-  readonly #mask: Mask;
+  readonly #masks: Masks;
   readonly #log: Logger;
   readonly #firstTry: Promise<unknown>;
   /** By the names that the model sees. */
@@ -33,10 +32,10 @@ export class McpServer {
   #closed = false;
 
   constructor(name: string, configured: McpServerConfig, log: Logger) {
-    const { config, mask } = withVariables(name, configured);
+    const { config, masks } = withVariables(name, configured);
     this.#name = name;
     this.#config = config;
-    this.#mask = mask;
+    this.#masks = masks;
     this.#log = log;
     const patience = sleep(FIRST_LIST_PATIENCE_SECONDS * 1000, undefined, { ref: false });
     this.#firstTry = Promise.race([this.#warmUp(), patience]);
@@ -68,7 +67,8 @@ export class McpServer {
     const answer = await connection.call(tool.name, args, signal);
     if ('content' in answer) {
       this.#failures = 0;
-      return resultOf(answer);
+      const result = await resultOf(answer);
+      return { ...result, output: this.#masks.result(result.output) };
     }
     if (answer.sent) return inDoubt(this.#blame('failed during the call', answer.reason));
     // A server that has restarted knows nothing of the old session.
@@ -92,7 +92,7 @@ export class McpServer {
   }
 
   #blame(what: string, reason: string): string {
-    return `The MCP server "${this.#name}" ${what}: ${this.#mask(reason)}`;
+    return `The MCP server "${this.#name}" ${what}: ${this.#masks.failure(reason)}`;
   }
 
   /** The connection, or why there is none. */
@@ -134,7 +134,7 @@ export class McpServer {
 
   #lost(reason: string): void {
     if (this.#closed) return;
-    this.#log.warn({ mcp_server: this.#name, reason: this.#mask(reason) }, 'an MCP server is down');
+    this.#log.warn({ mcp_server: this.#name, reason: this.#masks.failure(reason) }, 'an MCP server is down');
     this.#connection = undefined;
     const seconds = Math.min(2 ** this.#failures++, MAX_RECONNECT_SECONDS);
     this.#reconnect = setTimeout(() => this.#warmUp(), seconds * 1000).unref();
