@@ -5,6 +5,8 @@ import type { WorkspaceRef } from './tools.ts';
 export interface TaskSettings {
   /** Never reused, even when a deleted task's id is. */
   uid: string;
+  /** Set when the id was chosen, and so may have been a deleted task's: the journal is numbered from above that one's. */
+  first_seq?: number;
   title: string;
   model: string;
   instructions?: string;

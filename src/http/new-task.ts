@@ -68,6 +68,8 @@ function settingsFor(
   if (twice) throw invalid(`tools: two are named "${twice.name}".`);
   return {
     uid: newId('uid'),
+    // No task keeps up an event a millisecond.
+    first_seq: request.id === undefined ? undefined : Date.now(),
     title,
     model: modelFor(config, request),
     instructions,

@@ -16,8 +16,8 @@ export interface TaskAddress {
 export async function insertTask(db: Db, { id, owner }: TaskAddress, settings: TaskSettings): Promise<TaskRecord> {
   const { rows } = await db.query<TaskRecord>({
     name: 'insert_task',
-    text: `insert into tasks (id, owner, parent_key, workspace, labels, settings, state, started_at, last_activity_at)
-           values ($1, $2, (select key from tasks where id = $3), $4, $5, $6, $7, $8, $8)
+    text: `insert into tasks (id, owner, parent_key, workspace, labels, settings, state, started_at, last_activity_at, seq)
+           values ($1, $2, (select key from tasks where id = $3), $4, $5, $6, $7, $8, $8, $9)
            on conflict (id) do nothing returning ${TASK_COLUMNS}`,
     values: [
       id,
@@ -28,6 +28,7 @@ export async function insertTask(db: Db, { id, owner }: TaskAddress, settings: T
       settings,
       initialState(),
       Date.now(),
+      settings.first_seq ?? 0,
     ],
   });
   if (!rows[0]) throw new Refusal(409, 'task_exists', `The id "${id}" is taken. Choose another, or leave it out.`);

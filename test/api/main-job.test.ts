@@ -141,6 +141,16 @@ test('a stream goes on from Last-Event-ID with no gap and no repeat', async () =
   expect(resumed).toEqual(journal.slice(4));
 });
 
+test('a reader that missed the deletion of its task gets a snapshot of the next one with that id', async () => {
+  const id = 'nightly';
+  await ended(client, (await client.submit({ id, input: model.add('First.').input })).id);
+  const { value: seen } = await client.events(id).next();
+  await client.delete(id);
+  await ended(client, (await client.submit({ id, input: model.add(call('list'), 'Second.').input })).id);
+  const { value: next } = await client.events(id, { after: seen.seq }).next();
+  expect(next).toMatchObject({ type: 'snapshot', task: { output: 'Second.' } });
+});
+
 test('NUL and lone surrogates from the user, the model and a command are stored and shown', async () => {
   const odd = 'a\0b\ud83dc';
   const { input } = model.add(call('shell', { command: String.raw`printf 'x\0y\377'` }), odd);

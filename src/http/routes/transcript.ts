@@ -39,7 +39,7 @@ async function opening({
   if (/^\d+$/.test(lastEventId)) {
     const record = await getTask(services.database.pool, task);
     const cursor = Number(lastEventId);
-    if (cursor <= record.seq) return { record, cursor, first: [] };
+    if (cursor >= (record.settings.first_seq ?? 0) && cursor <= record.seq) return { record, cursor, first: [] };
   }
   const { record, snapshot } = await takeSnapshot(services, task);
   return { record, cursor: snapshot.seq, first: [snapshot] };
