@@ -122,6 +122,11 @@ export interface Held {
 const HELD = `key = $1 and workspace_key = $2 and client = $3 and ${PENDING}`;
 const valuesOf = ({ key, workspaceKey, client }: Held) => [key, workspaceKey, client];
 
+export async function heldCall(db: Db, held: Held): Promise<RelayedCall | undefined> {
+  const text = `select call from relayed_calls where ${HELD}`;
+  return (await db.query<{ call: RelayedCall }>({ name: 'held_call', text, values: valuesOf(held) })).rows[0]?.call;
+}
+
 export async function claimCall(db: Db, held: Held): Promise<Claim | undefined> {
   const { rows } = await db.query<Claim>({
     name: 'claim_call',

@@ -1,8 +1,9 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import pg from 'pg';
+import sharp from 'sharp';
 import { afterAll, describe, expect, test } from 'vitest';
 import { userMachine } from '../support/cli.ts';
+import { query } from '../support/shared-servers.ts';
 import { startStack } from '../support/stack.ts';
 import { call, clientOf, ended, gate, lastTurn, partWhere, pendingDecision, scenes } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
@@ -48,6 +49,8 @@ function localWorkspace(name) {
 const begun = (id) => partWhere(client, id, ({ output }) => output?.includes('begun'));
 const calls = async (id) => (await lastTurn(client, id)).parts.filter(({ type }) => type === 'tool');
 const once = (opening, reply) => () => opening.opened.then(() => reply);
+const relayed = async (text) =>
+  (await query(stack.databaseUrl, 'select answer from relayed_calls where strpos(call::text, $1) > 0', [text]))[0];
 
 async function expectOneWholeRun(workspace, id) {
   workspace.write('go');
@@ -78,6 +81,40 @@ describe.concurrent('with a healthy stack', () => {
     const [first, second] = requests.map(({ body }) => body.messages.map(({ content }) => content));
     expect(first[0]).toContain('Use tabs.');
     expect(second).toEqual([...first, 'Hello.', 'Again']);
+  });
+
+  test("a client's answer of the wrong shape is refused by name, and the call stays open", async () => {
+    const relay = (path, body) =>
+      stack.request('POST', `/v1/workspaces/by-hand/relay/${path}`, { client: 'own', ...body });
+    const sandbox = { mode: 'external' };
+    const poll = () => relay('poll', { folder: { id: 'one', label: 'A folder' }, sandbox, working: [] });
+    async function claim(method) {
+      const { key } = await until(
+        async () => (await poll()).body.calls.find(({ call }) => call.method === method),
+        `a call to ${method}`,
+      );
+      await relay(`calls/${key}`, { type: 'claim' });
+      return (value) => relay(`calls/${key}`, { type: 'answer', answer: { value } });
+    }
+    await poll();
+    const { id } = await client.submit({
+      input: add(call('list'), 'Done.').input,
+      workspace: { name: 'by-hand', mode: 'local' },
+    });
+    await (await claim('describe'))({ sandbox });
+
+    const answer = await claim('run');
+    const page = { media_type: 'text/html', width: 1, height: 1, base64: '' };
+    for (const [field, wrong] of Object.entries({ status: 'fine', output: 7, images: [page] })) {
+      expect(await answer({ status: 'ok', output: '', [field]: wrong })).toMatchObject({
+        status: 400,
+        body: { error: { message: expect.stringContaining(`answer.value.${field}`) } },
+      });
+    }
+    await answer({ status: 'ok', output: 'a.txt' });
+    await (await claim('close'))(undefined);
+    expect(await ended(client, id)).toMatchObject({ phase: 'COMPLETED', recoveries: 0 });
+    expect(await calls(id)).toMatchObject([{ status: 'ok', output: 'a.txt' }]);
   });
 
   test('a command whose client stays away is unknown, and can be waited for afterwards', async () => {
@@ -229,9 +266,7 @@ test('an edit waits for a worker to record it, and is made once though its clien
   await until(() => requests.length === 1, 'the model to be called');
   connection.signal('SIGSTOP');
   frozen.open();
-  const db = new pg.Pool({ connectionString: stack.databaseUrl });
-  const posted = () => db.query(`select from relayed_calls where call::text like '%"new_text":"11"%'`);
-  await until(async () => (await posted()).rowCount, 'the call to be posted').finally(() => db.end());
+  await until(() => relayed('"new_text":"11"'), 'the call to be posted');
 
   await stack.workers[0].kill('SIGSTOP');
   connection.signal('SIGCONT');
@@ -244,4 +279,28 @@ test('an edit waits for a worker to record it, and is made once though its clien
   await ended(client, id);
   expect(await calls(id)).toMatchObject([{ status: 'ok' }]);
   expect([readdirSync(workspace.folder), workspace.read('count')]).toEqual([['count'], '11']);
+});
+
+test('a cancel that finds a call finished keeps its image', async () => {
+  const workspace = localWorkspace('image');
+  const create = { width: 2, height: 2, channels: 3, background: 'teal' };
+  await sharp({ create }).toFile(join(workspace.folder, 'teal.png'));
+  const frozen = gate();
+  const { input, requests } = add(once(frozen, call('read', { path: 'teal.png' })));
+  const connection = await workspace.connect();
+  const id = await workspace.submit(input);
+  await until(() => requests.length === 1, 'the model to be called');
+  connection.signal('SIGSTOP');
+  frozen.open();
+  await until(() => relayed('teal.png'), 'the call to be posted');
+  await stack.workers[0].kill();
+  connection.signal('SIGCONT');
+  await until(async () => (await relayed('teal.png')).answer, 'the call to be answered');
+  await client.cancel(id);
+  await stack.workers[0].start();
+
+  expect(await ended(client, id)).toMatchObject({ phase: 'CANCELLED' });
+  const [{ status, images }] = await calls(id);
+  expect(status).toBe('ok');
+  expect(await stack.request('GET', `/v1/tasks/${id}/images/${images[0].id}`)).toMatchObject({ status: 200 });
 });

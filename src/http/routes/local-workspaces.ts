@@ -1,7 +1,7 @@
 // What `holdfast connect` speaks. No state is kept here, so each request may reach a different API process.
 import { z } from 'zod';
 import { Refusal } from '../../domain/errors.ts';
-import { Leave, POLL_MS, Poll, Report, type Work } from '../../domain/relay.ts';
+import { Leave, POLL_MS, Poll, Report, VALUES, type Work } from '../../domain/relay.ts';
 import { Name, parseRequest } from '../../domain/requests.ts';
 import type { FileIntent } from '../../domain/tools.ts';
 import { CHANNEL } from '../../store/listener.ts';
@@ -12,6 +12,7 @@ import {
   claimCall,
   findWork,
   type Held,
+  heldCall,
   proposeIntent,
   readProgress,
 } from '../../store/relay.ts';
@@ -72,9 +73,12 @@ async function report(call: Call<Report>): Promise<object> {
       return {};
     case 'intent':
       return { recorded: await awaitRecording(call, held, body.intent) };
-    case 'answer':
+    case 'answer': {
+      const asked = body.answer.error ? undefined : await heldCall(db, held);
+      if (asked) parseRequest(z.object({ answer: z.object({ value: VALUES[asked.method] }) }), body);
       await answerCall(db, held, body.answer);
       return {};
+    }
   }
 }
 
