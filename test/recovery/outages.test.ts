@@ -1,5 +1,7 @@
+import pg from 'pg';
 import { expect, test } from 'vitest';
 import { sceneStack } from '../support/scene-stack.ts';
+import { query } from '../support/shared-servers.ts';
 import { gate, holding } from '../support/tasks.ts';
 import { until } from '../support/wait.ts';
 import { HELD_COMMAND, inCommand, QUICK_COMMAND, stage, stalling, workerOf } from './support.ts';
@@ -25,6 +27,19 @@ test.each(['postgres', 'temporal', 'api'])('tasks and their streams go on after 
   for (const task of [talking, working, ...accepted]) expect(await task.ended()).toMatchObject({ phase: 'COMPLETED' });
   expect(await talking.outline()).toEqual(['text: One answer.']);
   expect([working.requests[1].results, working.file('runs.log')]).toEqual([['before\nafter\n'], 'ran\n']);
+});
+
+test('a worker that is checking the schema when Postgres is killed still starts', async () => {
+  const blocker = new pg.Client(stack.databaseUrl).on('error', () => {});
+  await blocker.connect();
+  await blocker.query('begin; lock table migrations');
+  const restarted = stack.workers[0].restart();
+  const waiting = "select from pg_locks where relation = 'migrations'::regclass and not granted";
+  await until(async () => (await query(stack.databaseUrl, waiting)).length > 0, 'the schema check');
+  await stack.postgres.kill();
+  await stack.postgres.start();
+  await restarted;
+  expect(await (await stage(world, ['Done.'])).ended()).toMatchObject({ phase: 'COMPLETED' });
 });
 
 test('a command starts while Temporal records its reply, and a cancel then tells how far it got', async () => {
