@@ -40,7 +40,8 @@ async function measure(report: Report, count: number): Promise<void> {
     yield ' ';
     await begin.opened;
     for (let due = performance.now() + Math.random() * TOKEN_EVERY_MS; streaming; due += TOKEN_EVERY_MS) {
-      await sleep(Math.round(due - performance.now()));
+      // A provider that has fallen behind catches up, so that the load is the stated one.
+      if (due > performance.now()) await sleep(Math.ceil(due - performance.now()));
       yield `${Math.round(performance.now())} `;
     }
   }
