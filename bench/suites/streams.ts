@@ -3,7 +3,7 @@ import { get } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import type { Stack } from '../../test/support/stack.ts';
-import { gate } from '../../test/support/tasks.ts';
+import { gate, partWhere } from '../../test/support/tasks.ts';
 import {
   completed,
   cpuOver,
@@ -37,7 +37,7 @@ async function measure(report: Report, count: number): Promise<void> {
   let streaming = true;
   // Each token is the time at which it was sent.
   async function* tokens() {
-    yield ' ';
+    yield 'Ready ';
     await begin.opened;
     for (let due = performance.now() + Math.random() * TOKEN_EVERY_MS; streaming; due += TOKEN_EVERY_MS) {
       // A provider that has fallen behind catches up, so that the load is the stated one.
@@ -56,8 +56,9 @@ async function measure(report: Report, count: number): Promise<void> {
     await inLanes(count, 10, async () => {
       const { id } = await client.submit({ input: 'Talk' });
       open.push({ id, reader: await read(stack, id, onText) });
+      // Tasks are accepted faster than they start, and one that has not started adds no load.
+      await partWhere(client, id, ({ partial }) => partial);
     });
-    await sleep(3000);
     begin.open();
     await sleep(5000);
 
