@@ -38,9 +38,9 @@ export async function listPeers(db: Db): Promise<Peer[]> {
   return (await db.query<Peer>({ name: 'list_peers', text })).rows;
 }
 
-/** Blocks the connection until the peer dies, or for two seconds. */
+/** Blocks the connection until the peer dies, or for about two seconds. */
 export async function watchPeer(connection: Db, peer: Peer): Promise<void> {
-  await connection.query(`select await_unlock(${LOCK_CLASS}, $1)`, [peer.lock_id]);
+  await connection.query(`call await_unlock(${LOCK_CLASS}, $1)`, [peer.lock_id]);
 }
 
 export async function forgetPeer(db: Db, peer: Peer): Promise<void> {

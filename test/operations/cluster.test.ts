@@ -39,6 +39,20 @@ test('five processes that start together on an empty database apply each migrati
   expect(applied.map(({ name }) => `${name}.sql`)).toEqual(readdirSync(assets.migrations).sort());
 });
 
+test("a worker that waits on its peer does not keep Postgres from reclaiming tasks' old row versions", async () => {
+  const WAIT_THAT_HAS_MOVED_ON = `select from pg_stat_activity, unnest($1::timestamptz[], $2::xid[]) as write (at, xid)
+    where datname = current_database() and query like '%await_unlock(%' and pid <> pg_backend_pid()
+      and query_start < at and age(backend_xmin) < age(xid)`;
+  const writes = [];
+  const waits = await until(async () => {
+    writes.push(...(await query(stack.databaseUrl, 'select now() as at, pg_current_xact_id()::xid as xid')));
+    const values = [writes.map(({ at }) => at), writes.map(({ xid }) => xid)];
+    const rows = await query(stack.databaseUrl, WAIT_THAT_HAS_MOVED_ON, values);
+    return rows.length > 0 && rows;
+  }, 'a wait that began before a write and no longer holds it back');
+  expect(waits).not.toHaveLength(0);
+});
+
 test('a rolling restart loses nothing, repeats nothing and breaks no stream', async () => {
   const balanced = await startBalancer();
   const finish = gate();

@@ -1,6 +1,7 @@
 -- Users' and models' text is kept as json, not jsonb or text: only json takes NUL and lone surrogates.
 -- Times that the code computes with are milliseconds since 1970.
 
+-- A streaming task's row is rewritten 50 times a second. With room for that in its page, the table does not grow.
 create table tasks (
   key bigint generated always as identity primary key,
   id text not null unique,
@@ -23,7 +24,7 @@ create table tasks (
   started_at bigint not null,
   last_activity_at bigint not null,
   alive_at bigint not null default 0
-) with (fillfactor = 60);
+) with (fillfactor = 40);
 
 create index tasks_by_owner on tasks (owner, key);
 create index tasks_by_phase on tasks (phase, key);
@@ -115,12 +116,27 @@ create table workers (
   pool text not null
 );
 
--- Returns when the lock falls free or after two seconds, without an error in the server's log.
-create function await_unlock(class int, id int) returns void language plpgsql set lock_timeout = '2s' as $$
+-- Returns when the lock falls free or after about two seconds, without an error in the server's log.
+-- A waiting statement holds a snapshot, which keeps every old version of a busy task's row from being reclaimed.
+-- So the wait is cut into transactions, short ones while anything is being written.
+create procedure await_unlock(class int, id int) language plpgsql as $$
+declare
+  deadline constant timestamptz := now() + interval '2 seconds';
+  wait_ms int := 10;
+  next_xid xid8;
 begin
-  perform pg_advisory_xact_lock_shared(class, id);
-exception when lock_not_available then
-  return;
+  while now() < deadline loop
+    next_xid := pg_snapshot_xmax(pg_current_snapshot());
+    perform set_config('lock_timeout', wait_ms::text, true);
+    begin
+      perform pg_advisory_xact_lock_shared(class, id);
+      return;
+    exception when lock_not_available then
+      null;
+    end;
+    commit;
+    wait_ms := case when pg_snapshot_xmax(pg_current_snapshot()) > next_xid then 10 else least(wait_ms * 3, 1000) end;
+  end loop;
 end $$;
 
 create table leases (
