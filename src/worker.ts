@@ -24,6 +24,7 @@ import { loadSettings } from './runtime/settings.ts';
 import { onShutdown } from './runtime/shutdown.ts';
 import { connectTemporal, createTemporalWorker } from './runtime/temporal-worker.ts';
 import { logTurn } from './runtime/turn-log.ts';
+import { warmUpCodecs } from './runtime/warm-up.ts';
 import { connectDatabase } from './store/connect.ts';
 import { DeltaWriter } from './store/deltas.ts';
 import type { Written } from './store/journal.ts';
@@ -112,5 +113,6 @@ runMain(async () => {
   });
   log.info({ worker: workerId }, 'ready');
   process.send?.('ready');
+  Promise.all([host.warmUp(), warmUpCodecs()]).catch((error: unknown) => log.warn({ err: error }, 'could not warm up'));
   await running;
 });

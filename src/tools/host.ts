@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { Refusal } from '../domain/errors.ts';
 import type { JobReport, Session, ToolHooks, ToolRequest, ToolResult, WorkspaceHost } from '../domain/tools.ts';
@@ -32,6 +33,8 @@ export interface HostOptions {
 }
 
 export interface DrainableHost extends WorkspaceHost {
+  /** Tries out the sandbox, which the first run would otherwise wait for. */
+  warmUp(): Promise<void>;
   /** Waits for the jobs that this process started. False if some still run after that long. */
   waitForJobs(timeoutMs: number): Promise<boolean>;
 }
@@ -126,6 +129,11 @@ export function createWorkspaceHost(options: HostOptions): DrainableHost {
     },
 
     close: (session) => closeSession(dataDir, session),
+
+    async warmUp() {
+      // The sandbox hides the data folder by its real path, which is not known until the folder is there.
+      if (existsSync(dataDir)) await getSandbox();
+    },
 
     waitForJobs(timeoutMs) {
       draining = true;
