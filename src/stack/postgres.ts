@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { HoldfastError, messageOf } from '../domain/errors.ts';
 import { readIfPresent } from '../runtime/files.ts';
@@ -7,9 +7,9 @@ import { flagsOf } from './compose.ts';
 import { run } from './executables.ts';
 import { LOOPBACK } from './ports.ts';
 import { findPostgres } from './programs.ts';
+import { type Disguise, disguiseForRoot } from './unprivileged.ts';
 
 const USER = 'holdfast';
-const isRoot = process.getuid?.() === 0;
 
 export interface PostgresPlace {
   /** A private folder; the cluster is made inside it. */
@@ -21,14 +21,15 @@ export interface PostgresPlace {
 export const postgresUrl = ({ port, password }: PostgresPlace, database = 'postgres'): string =>
   `postgres://${USER}:${password}@${LOOPBACK}:${port}/${database}`;
 
-/** Postgres refuses to run as root. In a user namespace it is someone else, who can still enter root's folders. */
-const notAsRoot = (command: string[]): string[] =>
-  isRoot ? ['unshare', '--map-user=65534', '--map-group=65534', ...command] : command;
+const commandLine = (disguise: Disguise | undefined, command: string[]): string[] => [
+  ...(disguise?.prefix ?? []),
+  ...tethered('INT', command),
+];
 
 const serverEnv = (): NodeJS.ProcessEnv => ({ PATH: process.env.PATH, LC_ALL: 'C' });
 
 /** Made under another name, so that a start that is cut short leaves no half of a cluster. */
-async function createCluster(bin: string, cluster: string, password: string): Promise<void> {
+async function createCluster(bin: string, cluster: string, password: string, disguise?: Disguise): Promise<void> {
   const draft = `${cluster}.new`;
   const passwordFile = `${cluster}.password`;
   rmSync(draft, { recursive: true, force: true });
@@ -40,12 +41,12 @@ async function createCluster(bin: string, cluster: string, password: string): Pr
     '--encoding=UTF8',
     '--no-locale',
   ];
-  const [program = '', ...args] = notAsRoot(tethered('INT', [join(bin, 'initdb'), ...options, draft]));
+  const [program = '', ...args] = commandLine(disguise, [join(bin, 'initdb'), ...options, draft]);
   try {
     await run(program, args, { env: serverEnv() });
   } catch (error) {
     const cause = messageOf(error).split('\n')[1] || messageOf(error);
-    const remedy = isRoot ? '. Run Holdfast as an ordinary user, or set DATABASE_URL.' : '';
+    const remedy = disguise ? '. Run Holdfast as an ordinary user, or set DATABASE_URL.' : '';
     throw new HoldfastError('start_failed', `The database could not be created: ${cause}${remedy}`);
   } finally {
     rmSync(passwordFile);
@@ -57,15 +58,19 @@ async function createCluster(bin: string, cluster: string, password: string): Pr
 export async function preparePostgres({ folder, port, password }: PostgresPlace, report: Report): Promise<Launch> {
   const cluster = join(folder, 'postgres');
   const bin = await findPostgres(Number(readIfPresent(join(cluster, 'PG_VERSION'))) || undefined, report);
+  const disguise = disguiseForRoot();
   if (!existsSync(cluster)) {
     report('Creating the database');
-    await createCluster(bin, cluster, password);
+    await createCluster(bin, cluster, password, disguise);
   }
+  // The folder may come from a backup, or from a machine where root needed the other disguise.
+  if (disguise && statSync(cluster).uid !== disguise.uid)
+    await run('chown', ['-R', `${disguise.uid}:${disguise.uid}`, cluster]);
   // No Unix socket: its path may be at most 107 bytes long.
   const address = [`--listen_addresses=${LOOPBACK}`, `--port=${port}`, '--unix_socket_directories='];
   return {
     name: 'postgres',
-    command: notAsRoot(tethered('INT', [join(bin, 'postgres'), '-D', cluster, ...flagsOf('postgres'), ...address])),
+    command: commandLine(disguise, [join(bin, 'postgres'), '-D', cluster, ...flagsOf('postgres'), ...address]),
     env: serverEnv(),
     readyLine: /ready to accept connections/,
     stopSignal: 'SIGINT',
