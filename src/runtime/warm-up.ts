@@ -1,6 +1,6 @@
 // Temporal's SDK generates the codec of each kind of message when it first meets one. On a worker that has been
 // standing by, that is a quarter of its first recovery, so it is done ahead of time.
-import { setImmediate as letOthersRun } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import proto from '@temporalio/proto';
 import type { Type } from 'protobufjs';
 
@@ -22,6 +22,7 @@ export async function warmUpCodecs(): Promise<void> {
     for (const { resolvedType } of type.fieldsArray) {
       if (resolvedType && 'fieldsArray' in resolvedType) types.add(resolvedType);
     }
-    await letOthersRun();
+    // A worker that starts with tasks waiting has better things to do.
+    await sleep(2);
   }
 }
