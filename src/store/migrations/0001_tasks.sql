@@ -122,7 +122,7 @@ create table workers (
 create procedure await_unlock(class int, id int) language plpgsql as $$
 declare
   deadline constant timestamptz := now() + interval '2 seconds';
-  wait_ms int := 10;
+  wait_ms int := 40;
   next_xid xid8;
 begin
   while now() < deadline loop
@@ -135,7 +135,7 @@ begin
       null;
     end;
     commit;
-    wait_ms := case when pg_snapshot_xmax(pg_current_snapshot()) > next_xid then 10 else least(wait_ms * 3, 1000) end;
+    wait_ms := case when pg_snapshot_xmax(pg_current_snapshot()) > next_xid then 40 else least(wait_ms * 3, 1000) end;
   end loop;
 end $$;
 
