@@ -20,7 +20,7 @@ const stack = await startStack({
       local: { ...local.config, read_only: ['echo', 'get-sum', 'get-tiny-image'] },
       remote: { url: remote.url, read_only: true },
       refusing: { url: `http://127.0.0.1:${unused.port}/mcp` },
-      missing: { command: 'no-such-mcp-server' },
+      missing: { command: join(folder, 'no-such-mcp-server') },
     },
   },
 });
