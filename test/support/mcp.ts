@@ -21,10 +21,12 @@ const callsAmong = (messages) => messages.filter((message) => message?.method ==
 /** server-everything over stdio, working in `folder`. It has a child process, as one that npx starts does. */
 export function stdioEverything(folder: string) {
   const launcher = 'echo $$ > pid; exec "$@" < <(tee -a input)';
+  // Given a socket as its input, as here, bash would first run the user's .bashrc, with whatever that waits for.
+  const args = ['--norc', '-c', launcher, 'bash', process.execPath, EVERYTHING];
   const read = (file: string) => readFileSync(join(folder, file), 'utf8').trim();
   const messages = () => read('input').split('\n');
   return {
-    config: { command: 'bash', args: ['-c', launcher, 'bash', process.execPath, EVERYTHING], cwd: folder },
+    config: { command: 'bash', args, cwd: folder },
     /** Of the latest one to start. */
     pid: () => Number(read('pid')),
     calls: () => callsAmong(messages().map((line) => JSON.parse(line))),

@@ -12,7 +12,7 @@ type Workspace = Awaited<ReturnType<typeof openWorkspace>>;
 const patchOf = async ({ dataDir, session, options }: Workspace) =>
   buffer(await diffWorkspace(dataDir, session, options.folder));
 const namesIn = (patch: Buffer) => [...patch.toString().matchAll(/^diff --git .* b\/(.*)$/gm)].map(([, name]) => name);
-const bash = (cwd: string, script: string) => execute('bash', ['-ec', script], { cwd });
+const bash = (cwd: string, script: string) => execute('bash', ['--norc', '-ec', script], { cwd });
 const COMMIT = 'git add -A && git -c user.name=Test -c user.email=test@localhost commit -qm work';
 
 test('the patch turns the workspace as it was into the workspace as it is', async () => {

@@ -148,7 +148,7 @@ test.skipIf(!canMakeWorld)('approved network has DNS, but neither the host nor l
       resolver.send(Buffer.concat([header, query.subarray(12), answer]), port, address);
     });
     const host = createWorkspaceHost(${JSON.stringify(options)});
-    const results = [String(execFileSync('bash', ['-c', ${JSON.stringify(tryAll(CLOSED.slice(2)))}]))];
+    const results = [String(execFileSync('bash', ['--norc', '-c', ${JSON.stringify(tryAll(CLOSED.slice(2)))}]))];
     for (const request of ${JSON.stringify(requests)}) results.push((await host.run(request, hooks)).output);
     await host.close(${JSON.stringify(session)});
     console.log(JSON.stringify(results));
