@@ -89,6 +89,22 @@ test('a server that never starts costs a call its timeout', async () => {
   expect(await echo()).toMatchObject(outcome('error', /was not made.*did not start within 0.1 s/));
 });
 
+test('a stdio server that waits for something at its start is quoted, without its secret', async () => {
+  vi.stubEnv('SHOP_TOKEN', 'open-sesame');
+  const args = ['-c', 'echo "$TOKEN has expired: sign in" >&2; read request; read never'];
+  const { echo } = connect({ command: 'sh', args, env: { TOKEN: reference('SHOP_TOKEN') }, timeout_s: 0.1 });
+  await expect
+    .poll(echo, { timeout: 30_000 })
+    .toMatchObject(outcome('error', /did not start within 0.1 s, after writing: \[secret\] has expired: sign in$/));
+});
+
+test('a long quote of a stdio server does not begin inside its secret', async () => {
+  vi.stubEnv('SHOP_TOKEN', 'sesame'.repeat(100));
+  const args = ['-c', 'echo "$TOKEN or $TOKEN" >&2; read request; exit 3'];
+  const { echo } = connect({ command: 'sh', args, env: { TOKEN: reference('SHOP_TOKEN') } });
+  expect(await echo()).toMatchObject(outcome('error', /exited with code 3, after writing: or \[secret\]$/));
+});
+
 test("a refusal is reported without the header's secret", async () => {
   vi.stubEnv('SHOP_TOKEN', 'sesame');
   const receiver = await startReceiver(reply(401, 'sesame has expired'));

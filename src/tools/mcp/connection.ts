@@ -33,7 +33,7 @@ export class Connection {
   readonly #client = new Client({ name: 'holdfast', version: '1' });
   readonly #config: McpServerConfig;
   readonly #listeners: Listeners;
-  #transport?: Transport & { fate?: string };
+  #transport?: Transport & { fate?: string; lastWords?: string };
   #closedBecause?: string;
   #checking?: Promise<boolean>;
 
@@ -53,9 +53,9 @@ export class Connection {
       await client.connect(this.#transport, { timeout: START_TIMEOUT_MS });
       this.#listeners.onTools(client.getServerCapabilities()?.tools ? await this.#listTools() : []);
     } catch (error) {
-      throw new Error(this.close(this.#transport?.fate ?? explain(error)));
+      throw new Error(this.close(this.withLastWords(this.#transport?.fate ?? explain(error))));
     }
-    client.onclose = () => this.close(this.#transport?.fate ?? 'the connection closed');
+    client.onclose = () => this.close(this.withLastWords(this.#transport?.fate ?? 'the connection closed'));
     // Over HTTP, a broken stream is the only sign that the server has gone.
     client.onerror = () => void this.isAlive();
   }
@@ -111,6 +111,11 @@ export class Connection {
       if (!cursor) return tools.filter(({ execution }) => execution?.taskSupport !== 'required');
     }
     throw new Error(`its list of tools has more than ${MAX_LIST_PAGES} pages`);
+  }
+
+  withLastWords(reason: string): string {
+    const words = this.#transport?.lastWords;
+    return words ? `${reason}, after writing: ${words}` : reason;
   }
 
   /** Gives the first reason that there was. */

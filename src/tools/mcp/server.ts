@@ -27,6 +27,8 @@ export class McpServer {
   /** By the names that the model sees. */
   #tools?: Map<string, Tool>;
   #connection?: Promise<Connection>;
+  /** Set while it is still opening too. */
+  #newest?: Connection;
   #reconnect?: NodeJS.Timeout;
   #failures = 0;
   #closed = false;
@@ -100,9 +102,9 @@ export class McpServer {
     const { timeout_s } = this.#config;
     const settled = new AbortController();
     const late = `it did not start within ${timeout_s} s`;
-    const timeout = sleep(timeout_s * 1000, late, { signal: AbortSignal.any([signal, settled.signal]) });
+    const timeout = sleep(timeout_s * 1000, undefined, { signal: AbortSignal.any([signal, settled.signal]) });
     try {
-      return await Promise.race([this.#connect(), timeout]);
+      return (await Promise.race([this.#connect(), timeout])) ?? this.#newest?.withLastWords(late) ?? late;
     } catch (error) {
       signal.throwIfAborted();
       return messageOf(error);
@@ -120,6 +122,7 @@ export class McpServer {
         },
         onClose: (reason) => this.#lost(reason),
       });
+      this.#newest = connection;
       await connection.open();
       this.#log.info({ mcp_server: this.#name, tools: this.#tools?.size }, 'an MCP server is connected');
       return connection;

@@ -26,6 +26,7 @@ export class StdioTransport implements Transport {
   fate?: string;
   readonly #launch: Launch;
   #child?: ChildProcess;
+  #lastWords = '';
 
   constructor(launch: Launch) {
     this.#launch = launch;
@@ -41,20 +42,25 @@ export class StdioTransport implements Transport {
       stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
     });
     this.#child = child;
-    let lastWords = '';
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      lastWords = (lastWords + text).slice(-LAST_WORDS_CHARS);
+      this.#lastWords = (this.#lastWords + text).slice(-LAST_WORDS_CHARS);
     });
     // A write to a server that has died fails, and its exit says why.
     child.stdin.on('error', () => {});
     // What the server started may hold its pipes open, and the watcher ends that too.
     child.once('exit', () => child.stdio[3]?.destroy());
     child.once('close', (code, signal) => {
-      const ending = signal ? `it was killed by ${signal}` : `it exited with code ${code}`;
-      this.#end(lastWords.trim() ? `${ending}, after writing: ${lastWords.trim()}` : ending);
+      this.#end(signal ? `it was killed by ${signal}` : `it exited with code ${code}`);
     });
     this.#read(child.stdout);
     await once(child, 'spawn');
+  }
+
+  /** The end of what the server wrote to stderr, which is where it says why it stopped or what it waits for. */
+  get lastWords(): string {
+    // Part of a secret would not be recognised as one, so a word that was cut is left out.
+    const isCut = this.#lastWords.length === LAST_WORDS_CHARS;
+    return (isCut ? this.#lastWords.replace(/^\S+/, '') : this.#lastWords).trim();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
