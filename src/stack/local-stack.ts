@@ -44,7 +44,6 @@ export interface Addresses {
   url: string;
   apiKey: string;
   logs: string;
-  databaseUrl?: string;
   temporalAddress?: string;
   temporalUiUrl?: string;
 }
@@ -131,7 +130,6 @@ export class LocalStack {
       url,
       apiKey,
       logs: folder.logs,
-      databaseUrl: env.DATABASE_URL,
       temporalAddress: env.TEMPORAL_ADDRESS,
       temporalUiUrl: env.HOLDFAST_TEMPORAL_UI,
     };

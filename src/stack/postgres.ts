@@ -18,8 +18,11 @@ export interface PostgresPlace {
   password: string;
 }
 
-export const postgresUrl = ({ port, password }: PostgresPlace, database = 'postgres'): string =>
-  `postgres://${USER}:${password}@${LOOPBACK}:${port}/${database}`;
+/** What a URL leaves out, pg takes from PGSSLMODE and the like, which the user set with another server in mind. */
+const URL_SETTINGS = 'sslmode=disable&sslnegotiation=postgres&options=--search_path%3Dpublic';
+
+export const postgresUrl = ({ port, password }: PostgresPlace): string =>
+  `postgres://${USER}:${password}@${LOOPBACK}:${port}/postgres?${URL_SETTINGS}`;
 
 const commandLine = (disguise: Disguise | undefined, command: string[]): string[] => [
   ...(disguise?.prefix ?? []),

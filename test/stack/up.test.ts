@@ -13,6 +13,13 @@ import { until } from '../support/wait.ts';
 
 const holdfast = [process.execPath, assets.cli];
 const ONE_WORKER = { HOLDFAST_WORKERS: '1' };
+const FOR_ANOTHER_POSTGRES = {
+  PGUSER: 'analyst',
+  PGDATABASE: 'shop',
+  PGSSLMODE: 'require',
+  PGSSLNEGOTIATION: 'direct',
+  PGOPTIONS: '-c default_transaction_read_only=on',
+};
 
 function expectOneLine(result: { code: number; stderr: string }, line: RegExp) {
   expect(result.stderr.trimEnd().split('\n')).toEqual([expect.stringMatching(line)]);
@@ -68,7 +75,7 @@ describe('a start that cannot work says why in one line', () => {
 
 test('runs a task, guards its folder, restarts whatever dies, and stops cleanly on Ctrl-C', async () => {
   const place = await workplace(holdfast);
-  const up = place.run(['up'], ONE_WORKER);
+  const up = place.run(['up'], { ...ONE_WORKER, ...FOR_ANOTHER_POSTGRES });
   const api = await up.ready();
   expect(await runTask(api, 'first')).toMatchObject({ phase: 'COMPLETED' });
 
