@@ -3,12 +3,25 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { cleanEnv } from './scratch.ts';
 import { prepareMachine, startPostgres, startTemporal } from './servers.ts';
 
 /** Every namespace would otherwise get system workers of its own, for features that Holdfast does not use. */
 const NO_SYSTEM_WORKERS = '--dynamic-config-value=worker.perNamespaceWorkerCount=0';
 
+/** Tests make repositories, to which the developer's signing key, hooks and ignore rules must not apply. */
+const PLAIN_GIT = {
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_COUNT: '1',
+  GIT_CONFIG_KEY_0: 'core.excludesFile',
+  GIT_CONFIG_VALUE_0: '/dev/null',
+};
+
 export default async function setup() {
+  const clean = cleanEnv();
+  for (const name of Object.keys(process.env)) if (!(name in clean)) delete process.env[name];
+  Object.assign(process.env, PLAIN_GIT);
   await prepareMachine();
   let postgres: ReturnType<typeof startPostgres> | undefined;
   let temporal: ReturnType<typeof startTemporal> | undefined;
