@@ -30,8 +30,13 @@ runMain(async () => {
   const { namespace, connectionOptions } = temporalConnectOptions();
   const database = await connectDatabase(settings.databaseUrl, assets.migrations, log);
 
-  // gRPC's own back-off would keep away from a restarted Temporal for up to two minutes.
-  const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 500 };
+  const channelArgs = {
+    // gRPC's own back-off would keep away from a restarted Temporal for up to two minutes.
+    'grpc.initial_reconnect_backoff_ms': 100,
+    'grpc.max_reconnect_backoff_ms': 500,
+    // It would send even loopback calls to the user's http_proxy, which the workers' connection ignores.
+    'grpc.enable_http_proxy': 0,
+  };
   const connection = Connection.lazy({ ...connectionOptions, channelArgs });
   const workflows = new Workflows(new Client({ connection, namespace }), settings.taskQueue);
   const listener = new Listener(database, [...TASK_CHANNELS, CHANNEL.relay]);

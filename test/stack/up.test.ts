@@ -21,6 +21,13 @@ const FOR_ANOTHER_POSTGRES = {
   PGOPTIONS: '-c default_transaction_read_only=on',
 };
 
+async function refusingProxy() {
+  const proxy = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  onTestFinished(() => void proxy.close());
+  await once(proxy, 'listening');
+  return { https_proxy: `http://127.0.0.1:${proxy.address().port}`, no_proxy: '', no_grpc_proxy: '' };
+}
+
 function expectOneLine(result: { code: number; stderr: string }, line: RegExp) {
   expect(result.stderr.trimEnd().split('\n')).toEqual([expect.stringMatching(line)]);
   expect(result.code).toBe(1);
@@ -75,9 +82,10 @@ describe('a start that cannot work says why in one line', () => {
 
 test('runs a task, guards its folder, restarts whatever dies, and stops cleanly on Ctrl-C', async () => {
   const place = await workplace(holdfast);
-  const up = place.run(['up'], { ...ONE_WORKER, ...FOR_ANOTHER_POSTGRES });
+  const up = place.run(['up'], { ...ONE_WORKER, ...FOR_ANOTHER_POSTGRES, ...(await refusingProxy()) });
   const api = await up.ready();
   expect(await runTask(api, 'first')).toMatchObject({ phase: 'COMPLETED' });
+  expect((await fetch(`${api.url}/v1/tasks/first/history`, api)).status).toBe(200);
 
   expectOneLine(await place.run(['up']).ended, new RegExp(`pid ${up.pid}.* is already running`));
   const stack = join(place.folder, '.holdfast/stack');

@@ -18,6 +18,8 @@ const report = (line: string) => line.includes('nstall') && console.error(line);
 export async function prepareMachine() {
   const cwd = dirname(assets.manifest);
   execFileSync(process.execPath, ['--import', 'tsx', 'scripts/build.ts'], { cwd, stdio: 'inherit' });
+  // The tests' own Temporal clients would otherwise go through the developer's proxy.
+  process.env.no_grpc_proxy = '127.0.0.1';
   await provideSandboxPrograms(report);
   addToPath(dirname(await findTemporal(report)));
 }
