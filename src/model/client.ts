@@ -30,13 +30,14 @@ export class ProviderClient extends OpenAI {
       defaultQuery: Object.fromEntries(url.searchParams),
       // The client insists on a key, and would otherwise send OPENAI_API_KEY to whichever provider this is.
       apiKey: key ?? 'none',
-      defaultHeaders: { ...(!key && { authorization: null }), ...headers },
       ...(url.hostname !== 'api.openai.com' && { organization: null, project: null }),
       maxRetries: 0,
       timeout: LONGEST_TIMER_MS,
       logLevel: 'off',
       fetch: fetchOverHttp,
     });
+    // Given as an option, these would be joined by OPENAI_CUSTOM_HEADERS, whichever provider those are meant for.
+    this._options.defaultHeaders = { ...(!key && { authorization: null }), ...headers };
     const credentials = Object.entries(headers).filter(([name]) => /key|auth|token|secret/i.test(name));
     this.#secrets = [key, ...credentials.map(([, value]) => value.split(' ').at(-1))].flatMap((secret) =>
       // Shorter ones are the placeholders that local servers take, and ordinary words as well.

@@ -47,6 +47,7 @@ describe('the request', () => {
 
   test("never takes OpenAI's credentials to another provider", async () => {
     for (const name of ['OPENAI_API_KEY', 'OPENAI_ADMIN_KEY', 'OPENAI_ORG_ID']) vi.stubEnv(name, 'private-value');
+    vi.stubEnv('OPENAI_CUSTOM_HEADERS', 'Gateway-Auth: private-value');
     const { model, requests } = await scriptedProvider(() => 'Hi');
     await ask(model);
     expect(requests[0].headers.authorization).toBeUndefined();
