@@ -46,6 +46,7 @@ const POINTS = {
   async inMidStream() {
     const task = await stage(world, [{ text: 'Looking.', ...QUICK_COMMAND }, HALF, 'The answer.']);
     await task.streaming('Half an ans');
+    await until(() => task.watcher.events.length, 'the viewer to connect');
     return task;
   },
   async inCommand() {
@@ -163,7 +164,8 @@ describe.each(Object.entries(CRASHES))('after %s', (_, crash) => {
   });
 
   test('the task is RESUMING, then RUNNING, then ends', async () => {
-    const phases = at.inMidStream.watcher.events.flatMap(({ phase }) => phase ?? []);
+    const { events } = at.inMidStream.watcher;
+    const phases = events.flatMap((event) => (event.type === 'snapshot' ? event.task : event).phase ?? []);
     const changes = phases.filter((phase, index) => phase !== phases[index - 1]);
     expect(changes.slice(-4)).toEqual(['RUNNING', 'RESUMING', 'RUNNING', 'COMPLETED']);
   });
