@@ -93,9 +93,10 @@ test('a stdio server that waits for something at its start is quoted, without it
   vi.stubEnv('SHOP_TOKEN', 'open-sesame');
   const args = ['-c', 'echo "$TOKEN has expired: sign in" >&2; read request; read never'];
   const { echo } = connect({ command: 'sh', args, env: { TOKEN: reference('SHOP_TOKEN') }, timeout_s: 0.1 });
-  await expect
-    .poll(echo, { timeout: 30_000 })
-    .toMatchObject(outcome('error', /did not start within 0.1 s, after writing: \[secret\] has expired: sign in$/));
+  await until(async () => (await echo()).output.includes('after writing'), 'the server to say what it waits for');
+  expect(await echo()).toMatchObject(
+    outcome('error', /did not start within 0.1 s, after writing: \[secret\] has expired: sign in$/),
+  );
 });
 
 test('a long quote of a stdio server does not begin inside its secret', async () => {

@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { assets } from '../../src/runtime/assets.ts';
 import { temporalClientEnv } from '../../src/stack/temporal.ts';
 import { runTask, workplace } from '../support/command.ts';
+import { silence, startReceiver } from '../support/receiver.ts';
 import { processesIn } from '../support/scratch.ts';
 import { createDatabase, createNamespace, query } from '../support/shared-servers.ts';
 import { until } from '../support/wait.ts';
@@ -20,13 +21,6 @@ const FOR_ANOTHER_POSTGRES = {
   PGSSLNEGOTIATION: 'direct',
   PGOPTIONS: '-c default_transaction_read_only=on',
 };
-
-async function refusingProxy() {
-  const proxy = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
-  onTestFinished(() => void proxy.close());
-  await once(proxy, 'listening');
-  return { https_proxy: `http://127.0.0.1:${proxy.address().port}`, no_proxy: '', no_grpc_proxy: '' };
-}
 
 function expectOneLine(result: { code: number; stderr: string }, line: RegExp) {
   expect(result.stderr.trimEnd().split('\n')).toEqual([expect.stringMatching(line)]);
@@ -82,7 +76,10 @@ describe('a start that cannot work says why in one line', () => {
 
 test('runs a task, guards its folder, restarts whatever dies, and stops cleanly on Ctrl-C', async () => {
   const place = await workplace(holdfast);
-  const up = place.run(['up'], { ...ONE_WORKER, ...FOR_ANOTHER_POSTGRES, ...(await refusingProxy()) });
+  const proxy = await startReceiver(silence);
+  onTestFinished(proxy.close);
+  const behindProxy = { https_proxy: proxy.url, no_proxy: '', no_grpc_proxy: '' };
+  const up = place.run(['up'], { ...ONE_WORKER, ...FOR_ANOTHER_POSTGRES, ...behindProxy });
   const api = await up.ready();
   expect(await runTask(api, 'first')).toMatchObject({ phase: 'COMPLETED' });
   expect((await fetch(`${api.url}/v1/tasks/first/history`, api)).status).toBe(200);
